@@ -1,0 +1,1 @@
+"""Local recommendation with geo-aware semantic IDs."""

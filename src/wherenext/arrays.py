@@ -1,0 +1,35 @@
+"""Array types, and helpers for ragged data kept in flat arrays."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile a loop with Numba, cached on disk. Sums may be reordered, but NaN and infinity keep their meaning."""
+    import numba
+
+    relaxed = {"reassoc", "contract", "arcp", "nsz", "afn"}
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=relaxed)(function))
+
+
+def offsets(counts: Ints) -> Ints:
+    """Return where each of N consecutive runs starts, and where the last ends [N + 1]."""
+    bounds = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=bounds[1:])
+    return bounds
+
+
+def spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Join the ranges `starts[i]:stops[i]`. Return each value's range number `i`, and the values."""
+    counts = stops - starts
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + (stops - np.cumsum(counts))[owners]

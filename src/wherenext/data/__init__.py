@@ -1,0 +1,1 @@
+"""Tables, requests and the checks on them."""

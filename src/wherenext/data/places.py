@@ -1,0 +1,100 @@
+"""The catalogue. Everything past this boundary knows a place by its row number."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from wherenext.arrays import Bools, Floats, Ints
+from wherenext.geo import to_points
+
+if TYPE_CHECKING:
+    from scipy.spatial import cKDTree
+
+TEXT_COLUMNS = ("name", "category", "address", "city", "description", "brand", "price", "opening_hours")
+NUMBER_COLUMNS = ("rating", "delivery_km")
+
+SCHEMA = pa.schema(
+    [
+        ("place_id", pa.string()),
+        ("lat", pa.float64()),
+        ("lon", pa.float64()),
+        ("zone", pa.string()),
+        ("closed", pa.bool_()),
+        *((name, pa.string()) for name in TEXT_COLUMNS),
+        *((name, pa.float64()) for name in NUMBER_COLUMNS),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Checked places. The table has exactly the columns of `SCHEMA`, and its rows are sorted by ID.
+
+    Only the text and number columns may hold nulls.
+    """
+
+    table: pa.Table
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.text("place_id")
+
+    @cached_property
+    def lat(self) -> Floats:
+        return self.numbers("lat")
+
+    @cached_property
+    def lon(self) -> Floats:
+        return self.numbers("lon")
+
+    @cached_property
+    def closed(self) -> Bools:
+        return np.asarray(self.table["closed"].to_numpy(), bool)
+
+    @cached_property
+    def points(self) -> Floats:
+        """Each place as a point in space [N, 3], in km."""
+        return to_points(self.lat, self.lon)
+
+    @cached_property
+    def tree(self) -> "cKDTree[Any]":
+        """A spatial index over `points`."""
+        from scipy.spatial import cKDTree
+
+        return cKDTree(self.points)
+
+    @cached_property
+    def zones(self) -> tuple[Ints, list[str]]:
+        """Each place's time zone as a number, and the zones' names."""
+        return self.labels("zone")
+
+    @cached_property
+    def _row_of_id(self) -> dict[str, int]:
+        return {place_id: row for row, place_id in enumerate(self.ids)}
+
+    def rows(self, ids: Iterable[str]) -> Ints:
+        """Return the row of each ID, or −1 for an unknown one."""
+        row_of = self._row_of_id.get
+        return np.array([row_of(place_id, -1) for place_id in ids], np.int32)
+
+    def text(self, column: str) -> list[str]:
+        """Return a text column, with "" where a value is missing."""
+        return [value or "" for value in self.table[column].to_pylist()]
+
+    def numbers(self, column: str) -> Floats:
+        """Return a number column, with NaN where a value is missing."""
+        return np.array(self.table[column].to_numpy(), np.float64)
+
+    def labels(self, column: str) -> tuple[Ints, list[str]]:
+        """Return a text column as numbers [N] and the sorted distinct values that they stand for."""
+        values = self.text(column)
+        names = sorted(set(values))
+        number_of = {name: number for number, name in enumerate(names)}
+        return np.array([number_of[value] for value in values], np.int32), names

@@ -1,0 +1,85 @@
+"""The log of visits, as columns of numbers."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from wherenext.arrays import Bools, Floats, Ints
+
+NONE = -1
+"""The number of a missing user, query or search."""
+NO_TIME = -(1 << 40)
+"""The time of a row that has none. It sorts before every real time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """Checked visits in one canonical order, so that each user's history is a slice, oldest first."""
+
+    place: Ints
+    """int32 rows of `Places`."""
+    user: Ints
+    """int32 positions in `users`, or NONE. A row with a user has a time."""
+    time: Ints
+    """int64 instants, or NO_TIME."""
+    local: Ints
+    """int64 wall-clock times at the place, or NO_TIME."""
+    weight: Floats
+    """float32, positive."""
+    query: Ints
+    """int32 positions in `queries`, or NONE."""
+    lat: Floats
+    """float64: where the user stood, or NaN."""
+    lon: Floats
+    search: Ints
+    """int32 positions in `searches`, or NONE."""
+    users: list[str] = field(default_factory=list)
+    """The user IDs, sorted, as `queries` and `searches` are."""
+    queries: list[str] = field(default_factory=list)
+    searches: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.place)
+
+    @classmethod
+    def of(cls, place: Ints, **given: Any) -> Self:
+        """Return visits in the given order, with every column that is not given marked as missing."""
+        missing = {
+            "user": np.int32(NONE),
+            "time": np.int64(NO_TIME),
+            "local": np.int64(NO_TIME),
+            "weight": np.float32(1),
+            "query": np.int32(NONE),
+            "lat": np.float64("nan"),
+            "lon": np.float64("nan"),
+            "search": np.int32(NONE),
+        }
+        for name, blank in missing.items():
+            given[name] = np.asarray(given[name], blank.dtype) if name in given else np.full(len(place), blank)
+        return cls(np.asarray(place, np.int32), **given)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """Every array with one value for each visit, by name."""
+        values = {column.name: getattr(self, column.name) for column in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def take(self, rows: Ints | Bools) -> Self:
+        """Return some of the rows. Users, queries and searches keep their numbers."""
+        return replace(self, **{name: column[rows] for name, column in self.columns.items()})
+
+    def canonical_order(self) -> Ints:
+        """Return the order by user, time and place. The other columns break ties, so input order never matters."""
+        keys = self.user, self.time, self.place, self.query, self.lat, self.lon, self.search, self.weight
+        return np.lexsort(keys[::-1])
+
+    @cached_property
+    def user_starts(self) -> Ints:
+        """The rows of user `u` are `user_starts[u]:user_starts[u + 1]`."""
+        return np.searchsorted(self.user, np.arange(len(self.users) + 1))
+
+    @cached_property
+    def user_numbers(self) -> dict[str, int]:
+        return {user: number for number, user in enumerate(self.users)}

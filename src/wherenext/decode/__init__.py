@@ -1,0 +1,1 @@
+"""From a generator's scores to places that exist and can be reached."""

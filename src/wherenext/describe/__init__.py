@@ -1,0 +1,1 @@
+"""Addresses, profiles and text vectors for places."""

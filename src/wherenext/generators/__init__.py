@@ -1,0 +1,1 @@
+"""Models that score the next code of an ID. They never search or filter."""

@@ -1,0 +1,111 @@
+"""What every generator offers. Beam search, sampling, training and GRPO are written once on top of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import numpy as np
+from torch import Tensor, nn
+
+from wherenext.arrays import Bools, Ints, spread
+from wherenext.data.contexts import Contexts
+from wherenext.data.places import Places
+from wherenext.data.visits import Visits
+from wherenext.sid.trie import ROOT, Trie
+
+Wanted = Callable[[Ints, Ints], Bools]
+"""Says, for pairs of a request and a place, whether the place may be in the reply."""
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """What a generator learns from and draws on."""
+
+    places: Places
+    visits: Visits
+    trie: Trie
+    codebook_sizes: tuple[int, ...]
+    """How many codes each generated level has, the suffix among them. When closeness or chance tells colliding places
+    apart, the trie's last level is not generated and is left out here."""
+    profiles: Sequence[str]
+    """What the training visits say about each place."""
+
+    @property
+    def levels(self) -> int:
+        return len(self.codebook_sizes)
+
+
+@dataclass(frozen=True, eq=False)
+class Frontier:
+    """The distinct prefixes (beams) being extended at one level, and every way to extend them (branches).
+
+    Beams are ordered by request, and a beam's branches are consecutive.
+    """
+
+    level: int
+    """The level whose code comes next, from 0."""
+    request: Ints
+    """[beams]"""
+    node: Ints
+    """[beams]"""
+    source: Ints
+    """[beams] The branch of the previous frontier that each beam took. At level 0, its request."""
+    beam: Ints
+    """[branches] The beam that each branch extends."""
+    child: Ints
+    """[branches] The node that each branch reaches."""
+
+    @classmethod
+    def at_root(cls, trie: Trie, requests: int) -> Self:
+        each = np.arange(requests)
+        return cls._under(trie, 0, each, np.full(requests, ROOT), each)
+
+    def follow(self, trie: Trie, branches: Ints) -> Self:
+        """Return the next frontier, whose beams are these distinct branches."""
+        return self._under(trie, self.level + 1, self.request[self.beam[branches]], self.child[branches], branches)
+
+    def branch_to(self, trie: Trie, beams: Ints, places: Ints) -> Ints:
+        """Return the branch of each beam that leads to the place beside it, which must lie under that beam."""
+        first_branch = np.searchsorted(self.beam, np.arange(len(self.node)))
+        return (first_branch - trie.first_child[self.node])[beams] + trie.paths[places, self.level]
+
+    @classmethod
+    def _under(cls, trie: Trie, level: int, request: Ints, node: Ints, source: Ints) -> Self:
+        return cls(level, request, node, source, *spread(trie.first_child[node], trie.first_child[node + 1]))
+
+
+class Generator(Protocol):
+    """A distribution over IDs, one code at a time. State belongs to the call, never to the generator."""
+
+    corpus: Corpus
+    network: nn.Module
+    requests_per_batch: int
+    """How many requests to decode together."""
+    beams: int
+    """The default width of the search."""
+
+    def start(self, contexts: Contexts, wanted: Wanted | None = None) -> Any:
+        """Return the state before the first code.
+
+        `wanted` is a hint. A generator may withhold the probability of unwanted places from their prefixes, so that
+        they draw no beams. The probability of a wanted place must not change.
+        """
+
+    def step(self, state: Any, frontier: Frontier) -> tuple[Any, Tensor]:
+        """Return the next state and the log-probability of each branch given its beam, differentiably.
+
+        What a beam's branches leave of 1 belongs to "any other token": that is how free sampling goes invalid.
+        """
+
+    def lessons(self, rng: np.random.Generator) -> Sequence[Any]:
+        """Return one shuffled pass over the corpus, as light descriptions of its batches."""
+
+    def loss(self, lesson: Any) -> Tensor:
+        """Return the mean supervised loss of one batch."""
+
+    def over(self, corpus: Corpus) -> Self:
+        """Return a generator that shares these weights and draws on another catalogue or log."""
+
+    def save(self, folder: Path) -> None:
+        """Write the weights into a new folder, as JSON and safetensors."""

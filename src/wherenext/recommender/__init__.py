@@ -1,0 +1,1 @@
+"""The fitted model: fit, recommend, update, save and load."""

@@ -1,0 +1,1 @@
+"""Training loops, written once for every generator."""
