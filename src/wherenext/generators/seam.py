@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from wherenext.arrays import Bools, Ints, spread
+from wherenext.arrays import Bools, Floats, Ints, spread
 from wherenext.data.contexts import Contexts
 from wherenext.data.places import Places
 from wherenext.data.visits import Visits
@@ -16,6 +17,14 @@ from wherenext.sid.trie import ROOT, Trie
 
 Wanted = Callable[[Ints, Ints], Bools]
 """Says, for pairs of a request and a place, whether the place may be in the reply."""
+
+
+@dataclass(frozen=True, eq=False)
+class Meaning:
+    """Matches a query to places by what it means: a neural encoder, and its vector [N, M] for each place."""
+
+    embed_queries: Callable[[list[str]], Floats]
+    vectors: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,7 @@ class Corpus:
     apart, the trie's last level is not generated and is left out here."""
     profiles: Sequence[str]
     """What the training visits say about each place."""
+    meaning: Meaning | None = None
 
     @property
     def levels(self) -> int:
@@ -109,3 +119,20 @@ class Generator(Protocol):
 
     def save(self, folder: Path) -> None:
         """Write the weights into a new folder, as JSON and safetensors."""
+
+
+def walk(generator: Generator, state: Any, count: int, requests: Ints, places: Ints) -> Tensor:
+    """From the start state of `count` requests, follow each pair of a request and a place down the trie.
+
+    Return the log-probability of each code on the way [pairs, levels]. Pairs share the work on common prefixes.
+    """
+    trie = generator.corpus.trie
+    frontier, beams = Frontier.at_root(trie, count), requests
+    columns = []
+    for _ in range(generator.corpus.levels):
+        state, scores = generator.step(state, frontier)
+        branches = frontier.branch_to(trie, beams, places)
+        columns.append(scores[torch.as_tensor(branches, device=scores.device)])
+        taken, beams = np.unique(branches, return_inverse=True)
+        frontier = frontier.follow(trie, taken)
+    return torch.stack(columns, dim=1)

@@ -1,0 +1,48 @@
+"""One batched beam search over the trie, for every generator."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from wherenext.arrays import Floats, Ints
+from wherenext.data.contexts import Contexts
+from wherenext.decode.eligible import Eligible
+from wherenext.decode.ranking import strongest
+from wherenext.generators.seam import Frontier, Generator
+
+EXHAUSTIVE_UP_TO = 4
+"""With no more eligible places than this many beam widths, all of them are scored."""
+
+
+class Ids(NamedTuple):
+    """Finished IDs, as trie nodes, ordered by request."""
+
+    request: Ints
+    node: Ints
+    log_prob: Floats
+
+
+@torch.inference_mode()
+def beam_search(generator: Generator, contexts: Contexts, eligible: Eligible, k: Ints, beams: int) -> Ids:
+    """Return each request's `k` likeliest IDs that have an eligible place, or all of them if they are fewer.
+
+    Every beam has an eligible place under it, so the search never runs dry. Scores are not renormalised after masking.
+    """
+    trie, levels = generator.corpus.trie, generator.corpus.levels
+    widths = np.maximum(beams, 2 * k)
+    widths = np.where(eligible.counts <= EXHAUSTIVE_UP_TO * widths, eligible.counts, widths)
+
+    state = generator.start(contexts, eligible.allows)
+    frontier = Frontier.at_root(trie, len(contexts))
+    totals: Floats = np.zeros(len(contexts))
+    while True:
+        state, scores = generator.step(state, frontier)
+        request = frontier.request[frontier.beam]
+        totals = totals[frontier.beam] + scores.to("cpu", torch.float64).numpy()
+        finished = frontier.level + 1 == levels
+        kept = strongest(request, totals, eligible.under(request, frontier.child) > 0, k if finished else widths)
+        totals = totals[kept]
+        if finished or len(kept) == 0:
+            return Ids(request[kept], frontier.child[kept], totals)
+        frontier = frontier.follow(trie, kept)

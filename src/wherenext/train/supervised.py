@@ -1,0 +1,185 @@
+"""The supervised loop: a steady rate until the held-out rows stop improving, then a cool-down over all rows."""
+
+import json
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from wherenext.arrays import Ints
+from wherenext.config.training import Training
+from wherenext.data.contexts import Contexts
+from wherenext.data.visits import Visits
+from wherenext.decode.scoring import log_probs
+from wherenext.errors import InputError
+from wherenext.generators.seam import Generator
+from wherenext.progress import log, track
+
+CHECKS = 8
+"""How many times the steady phase looks at the held-out rows, if it runs to its end."""
+PATIENCE = 2
+FEWEST_HELD_OUT = 32
+WARMUP_STEPS = 30
+SECONDS_BETWEEN_CHECKPOINTS = 60
+
+
+@dataclass(frozen=True)
+class Check:
+    """A point on the training curve."""
+
+    step: int
+    loss: float
+    """The generator's own loss, averaged since the previous check."""
+    held_out: float | None
+    """The negative log-likelihood of the held-out rows. None once they are being trained on."""
+
+
+def train(generator: Generator, training: Training, seed: int, checkpoint: Path | None = None) -> list[Check]:
+    """Train the generator in place and return the curve. A run resumes from `checkpoint` if that file exists."""
+    corpus = generator.corpus
+    held_out = latest_rows(corpus.visits, training.held_out, seed)
+    earlier = np.delete(np.arange(len(corpus.visits)), held_out)
+    learner = generator.over(replace(corpus, visits=corpus.visits.take(earlier)))
+    run = Run(generator, training, seed, checkpoint)
+
+    with reproducible():
+        steady = run.steps_in(learner, training.epochs)
+        stretch = math.ceil(steady / CHECKS)
+        for step, loss in run.advance(learner, "Training", 0, 0 if run.cooldown_start else steady):
+            if step % stretch == 0 or step == steady:
+                surprise = held_out_loss(learner, corpus.visits, held_out) if len(held_out) else None
+                run.record(loss, surprise)
+                if has_stopped_improving(run.curve):
+                    break
+
+        run.cooldown_start = run.cooldown_start or run.step
+        end = run.cooldown_start + run.steps_in(generator, training.cooldown)
+        for step, loss in run.advance(generator, "Cooling down", run.cooldown_start, end):
+            if step == end:
+                run.record(loss, None)
+    return run.curve
+
+
+def latest_rows(visits: Visits, most: int, seed: int) -> Ints:
+    """Return the rows to hold out: the latest ones, or a random choice from a log without times."""
+    size = min(most, len(visits) // 10)
+    if size < min(most, FEWEST_HELD_OUT):
+        size = 0
+    shuffled = np.random.default_rng(seed).permutation(len(visits))
+    return np.sort(shuffled[np.argsort(visits.time[shuffled], kind="stable")][len(visits) - size :])
+
+
+@torch.no_grad()
+def held_out_loss(generator: Generator, visits: Visits, rows: Ints) -> float:
+    """Return the mean negative log-likelihood of these rows of the log."""
+    generator.network.eval()
+    total = 0.0
+    for batch in np.array_split(rows, math.ceil(len(rows) / generator.requests_per_batch)):
+        scores = log_probs(generator, Contexts.before(visits, batch), np.arange(len(batch)), visits.place[batch])
+        total -= scores.sum().item()
+    return total / len(rows)
+
+
+def has_stopped_improving(curve: Sequence[Check]) -> bool:
+    losses = [check.held_out for check in curve if check.held_out is not None]
+    return len(losses) > PATIENCE and min(losses[-PATIENCE:]) >= min(losses[:-PATIENCE])
+
+
+@contextmanager
+def reproducible() -> Iterator[None]:
+    """Choose GPU kernels that add in a fixed order, and leave the caller's random state as it was."""
+    before = torch.are_deterministic_algorithms_enabled()
+    with torch.random.fork_rng():
+        if torch.cuda.is_available() and not before:
+            torch.use_deterministic_algorithms(True, warn_only=True)
+        try:
+            yield
+        finally:
+            if torch.cuda.is_available() and not before:
+                torch.use_deterministic_algorithms(False)
+
+
+class Run:
+    """The optimiser and how far it has come. A step depends only on the seed and its number, so a run can resume."""
+
+    def __init__(self, generator: Generator, training: Training, seed: int, checkpoint: Path | None) -> None:
+        self.training, self.seed, self.checkpoint = training, seed, checkpoint
+        self.weights = {name: weight for name, weight in generator.network.named_parameters() if weight.requires_grad}
+        self.optimizer = torch.optim.AdamW(self.weights.values(), weight_decay=training.weight_decay, fused=True)
+        self.step = 0
+        self.cooldown_start = 0
+        self.curve: list[Check] = []
+        self._losses: list[float] = []
+        self._saved_at = time.monotonic()
+        if checkpoint and checkpoint.exists():
+            self._resume(checkpoint)
+
+    def steps_in(self, generator: Generator, passes: float) -> int:
+        batches = len(generator.lessons(np.random.default_rng(self.seed)))
+        return math.ceil(passes * batches / self.training.accumulation)
+
+    def advance(self, generator: Generator, label: str, first: int, end: int) -> Iterator[tuple[int, float]]:
+        """Take what is left of the steps `first:end`. After each, yield its number and the recent mean loss."""
+        group = self.training.accumulation
+        passes = (generator.lessons(np.random.default_rng([self.seed, first, number])) for number in count())
+        lessons = islice((lesson for one_pass in passes for lesson in one_pass), (self.step - first) * group, None)
+        for _ in track(range(self.step, end), label, max(end - self.step, 0)):
+            cooling = (end - self.step) / (end - first) if self.cooldown_start else 1
+            self._take_step(generator, list(islice(lessons, group)), min(1, (self.step + 1) / WARMUP_STEPS) * cooling)
+            yield self.step, float(np.mean(self._losses))
+            if self.checkpoint and time.monotonic() - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+                self._save(self.checkpoint)
+        generator.network.eval()
+
+    def record(self, loss: float, held_out: float | None) -> None:
+        self.curve.append(Check(self.step, loss, held_out))
+        self._losses.clear()
+        log.info("Step %d: loss %.3f%s", self.step, loss, "" if held_out is None else f", held out {held_out:.3f}")
+
+    def _take_step(self, generator: Generator, lessons: list[Any], share_of_rate: float) -> None:
+        torch.manual_seed(self.seed * 1_000_003 + self.step)
+        generator.network.train()
+        self.optimizer.zero_grad()
+        for lesson in lessons:
+            loss = generator.loss(lesson)
+            (loss / len(lessons)).backward()
+            self._losses.append(loss.item())
+        if not torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0, foreach=True).isfinite():
+            raise InputError(f"Training diverged at step {self.step}. Set a lower training.learning_rate.")
+        self.optimizer.param_groups[0]["lr"] = self.training.learning_rate * share_of_rate
+        self.optimizer.step()
+        self.step += 1
+
+    def _save(self, path: Path) -> None:
+        tensors = {name: weight.detach() for name, weight in self.weights.items()}
+        for number, moments in self.optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer/{number}/{kind}": moment for kind, moment in moments.items()}
+        position = [self.step, self.cooldown_start, self._losses, [asdict(check) for check in self.curve]]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        save_file(tensors, partial, {"position": json.dumps(position)})
+        partial.replace(path)
+        self._saved_at = time.monotonic()
+
+    def _resume(self, path: Path) -> None:
+        with safe_open(path, "pt") as file:
+            self.step, self.cooldown_start, self._losses, curve = json.loads(file.metadata()["position"])
+        self.curve = [Check(**check) for check in curve]
+        state = self.optimizer.state_dict()
+        for name, tensor in load_file(path).items():
+            if name in self.weights:
+                self.weights[name].data.copy_(tensor)
+            else:
+                _, number, kind = name.split("/")
+                state["state"].setdefault(int(number), {})[kind] = tensor
+        self.optimizer.load_state_dict(state)
+        log.info("Resuming from step %d.", self.step)
