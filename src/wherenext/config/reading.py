@@ -1,0 +1,39 @@
+"""Settings that say how to read a table, for what the table itself cannot tell."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import field_validator
+
+from wherenext.config.section import Section
+
+Field = Literal[
+    "place_id", "lat", "lon", "geometry", "name", "category", "address", "city", "description", "brand", "price",
+    "rating", "opening_hours", "delivery_km", "closed", "user_id", "time", "query", "weight", "search_id",
+]  # fmt: skip
+DateOrder = Literal["day-first", "month-first"]
+
+
+class Reading(Section):
+    columns: dict[Field, str | tuple[str, ...]] = {}
+    """The column that holds a field, or one for each table where they differ. An empty name leaves the field unread."""
+    encoding: str | None = None
+    """The encoding of text files, if not UTF-8."""
+    dates: DateOrder | None = None
+    """How to read 03/04/2012, where no other date in the column settles it."""
+    skip_bad_rows: Path | None = None
+    """A CSV file that receives each bad row with its reason. Without it, a bad row stops the run."""
+
+    @field_validator("encoding")
+    @classmethod
+    def check_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f'"{encoding}" is not a text encoding; try cp1252, latin-1, utf-16 or gb18030') from None
+        return encoding
+
+    def named(self, field: Field) -> tuple[str, ...]:
+        """Return the columns that the user named for a field."""
+        names = self.columns.get(field, ())
+        return (names,) if isinstance(names, str) else names
