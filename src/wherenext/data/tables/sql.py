@@ -12,4 +12,4 @@ def query(sql: str, cells: pa.Table, **parameters: object) -> pa.Table:
     with duckdb.connect(config={**CONFINED}) as connection:
         connection.execute("SET enable_progress_bar = false")
         connection.register("cells", cells)
-        return pa.table(connection.execute(sql, parameters).arrow())
+        return pa.table(connection.sql(sql, params=parameters))
