@@ -58,13 +58,14 @@ def fuse(residuals: Floats, coordinates: Floats, settings: Geography) -> Floats:
 
 
 def rotate(residuals: Floats, angles: Floats, rotations: tuple[Rotation, ...]) -> Floats:
-    """Return the Geo-RoPE vectors [N, rotations × M] for angles ασ and βd [N, 2] (Eq. 6–8 and 12)."""
-    if residuals.shape[1] % 2:
-        residuals = np.pad(residuals, ((0, 0), (0, 1)))
+    """Return the Geo-RoPE vectors [N, rotations × M] for angles ασ and βd [N, 2] (Eq. 6–8 and 12).
+
+    They are scaled to the length of their residuals, which changes no cosine.
+    """
     columns = [int(rotation.startswith("distance")) for rotation in rotations]
     signs = np.array([1 if rotation.endswith("+") else -1 for rotation in rotations], np.float32)
     theta = angles[:, columns] * signs
     # Turning each pair of dimensions by θ is multiplying a complex number by e^(iθ).
-    turns = np.cos(theta) + 1j * np.sin(theta)
+    turns = (np.cos(theta) + 1j * np.sin(theta)) * len(rotations) ** -0.5
     rotated = np.multiply(residuals.view(np.complex64)[:, None, :], turns[:, :, None], order="C")
     return np.asarray(rotated.view(np.float32).reshape(len(residuals), -1))

@@ -1,0 +1,97 @@
+"""Exact nearest centroids, fast: a rough matrix product rules most of them out, and the rest are measured in float64.
+
+The three searches differ only in the rough product. So a point gets the same code from each, in any batch.
+"""
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints
+from wherenext.sid import kernels
+
+SCORES_IN_CACHE = 2**17
+FLOAT32_ERROR = 2.0**-23
+
+
+class Search:
+    """Screens with a float32 product, on any CPU."""
+
+    def __init__(self, centroids: Floats) -> None:
+        self.centroids = centroids
+        # Rounding errors grow with the vectors' lengths, and text vectors often share a long common part.
+        self.origin = centroids.mean(axis=0)
+        self.centred = centroids - self.origin
+        self.halves = np.einsum("kd,kd->k", self.centred, self.centred, dtype=np.float64).astype(np.float32) / 2
+        self.longest = float(np.sqrt(2 * self.halves.max()))
+        self.steps: Floats = np.ones(len(centroids), np.float32)
+
+    def __call__(self, points: Floats) -> tuple[Ints, Floats]:
+        """Return the nearest centroid [N] of each float32 point [N, D], and its squared distance [N]."""
+        labels, errors = np.empty(len(points), np.int32), np.empty(len(points))
+        step = max(SCORES_IN_CACHE // len(self.centroids), 128)
+        for start in range(0, len(points), step):
+            rows = slice(start, start + step)
+            products, steps, lengths, slack = self._screen(points[rows])
+            kernels.settle(
+                points[rows], self.centroids, products, steps, self.steps, self.halves, lengths, slack,
+                labels[rows], errors[rows],
+            )  # fmt: skip
+        return labels, errors
+
+    def _screen(self, points: Floats) -> tuple[Floats | Ints, Floats, Floats, Floats]:
+        """Return rough products [N, K], and for each point their unit, its length and a bound on their error."""
+        centred = points - self.origin
+        lengths = np.sqrt(np.einsum("nd,nd->n", centred, centred))
+        slack = lengths * np.float32(self.longest * points.shape[1] * FLOAT32_ERROR)
+        return centred @ self.centred.T, np.ones_like(lengths), lengths, slack
+
+
+class ByteSearch(Search):
+    """Screens with an int8 product, which with AVX-512 VNNI is several times as fast."""
+
+    def __init__(self, centroids: Floats) -> None:
+        import torch
+
+        super().__init__(centroids)
+        rounded, self.steps, _, losses = kernels.to_bytes(centroids, self.origin)
+        self.rounded, self.loss = torch.from_numpy(rounded).T, float(losses.max())
+
+    def _screen(self, points: Floats) -> tuple[Floats | Ints, Floats, Floats, Floats]:
+        import torch
+
+        rounded, steps, lengths, losses = kernels.to_bytes(points, self.origin)
+        # Cauchy–Schwarz, on what rounding took from the point and from the centroid.
+        slack = losses * (self.longest + self.loss) + lengths * self.loss
+        return torch._int_mm(torch.from_numpy(rounded), self.rounded).numpy(), steps, lengths, slack
+
+
+class DeviceSearch(Search):
+    """Screens on a GPU, in float64 so that no TF32 setting can touch it. Near ties go back to the CPU."""
+
+    def __init__(self, centroids: Floats, device: str = "cuda") -> None:
+        import torch
+
+        super().__init__(centroids)
+        self.on_device = torch.from_numpy(centroids).to(device, torch.float64)
+        self.squares = self.on_device.square().sum(dim=1)
+
+    def __call__(self, points: Floats) -> tuple[Ints, Floats]:
+        import torch
+
+        block = torch.from_numpy(points).to(self.on_device.device).double()
+        distances = torch.addmm(self.squares, block, self.on_device.T, alpha=-2)
+        least, nearest = distances.min(dim=1)
+        slack = 1e-11 * (block.square().sum(dim=1) + self.squares.max())
+        tied = ((distances <= (least + slack)[:, None]).sum(dim=1) > 1).cpu().numpy()
+        labels = nearest.int().cpu().numpy()
+        labels[tied] = super().__call__(points[tied])[0]
+        return labels, kernels.measure_errors(points, self.centroids, labels)
+
+
+def fastest_search() -> type[Search]:
+    """Return the search that suits this machine. It imports PyTorch, which only a large job repays."""
+    import torch
+
+    if torch.cuda.is_available():
+        return DeviceSearch
+    has_vnni = torch.cpu.get_capabilities().get("avx512_vnni", False)
+    return ByteSearch if has_vnni and torch.backends.mkldnn.is_available() else Search

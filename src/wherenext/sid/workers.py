@@ -1,0 +1,61 @@
+"""Threads that each take a block of rows through every step while it is in their cache."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from wherenext.progress import track
+from wherenext.sid.nearest import Search, fastest_search
+
+LARGE_JOB = 2e9
+"""Multiplications in one pass, from which a job is worth a progress bar and the import of PyTorch."""
+BLOCK_ROWS = 2048
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Workers:
+    pool: ThreadPoolExecutor
+    search: type[Search]
+    is_large: bool
+
+    def map(
+        self, work: Callable[[slice], Result], count: int, block: int = BLOCK_ROWS, label: str = ""
+    ) -> Iterator[Result]:
+        """Yield `work` for each block of `count` rows, in order. The blocks do not depend on the number of threads."""
+        blocks = [slice(start, min(start + block, count)) for start in range(0, count, block)]
+        results = map(work, blocks) if len(blocks) == 1 else self.pool.map(work, blocks)
+        return track(results, label, len(blocks)) if label and self.is_large else results
+
+    def run(self, work: Callable[[slice], None], count: int, label: str = "") -> None:
+        for _ in self.map(work, count, label=label):
+            pass
+
+
+@contextmanager
+def start_workers(multiplications: float) -> Iterator[Workers]:
+    """Start as many threads as the numeric libraries may use, so `OMP_NUM_THREADS` sets their number."""
+    is_large = multiplications >= LARGE_JOB
+    search = fastest_search() if is_large else Search
+    libraries = ThreadpoolController()
+    threads = min((library["num_threads"] for library in libraries.info()), default=os.cpu_count())
+
+    def start_no_more_threads() -> None:
+        if torch := sys.modules.get("torch"):
+            # PyTorch sets a thread's OpenMP limit on first use, and would undo ours.
+            torch.get_num_threads()
+        libraries.select(user_api="openmp").limit(limits=1)
+
+    pool = ThreadPoolExecutor(threads, initializer=start_no_more_threads)
+    with libraries.select(user_api="blas").limit(limits=1):
+        try:
+            yield Workers(pool, search, is_large)
+        finally:
+            pool.shutdown(cancel_futures=True)
