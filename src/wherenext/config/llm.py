@@ -47,8 +47,8 @@ class Llm(Section):
     """How a language model is prompted, adapted and trained."""
 
     prompts: Literal["brief", "blcsrec", "pro-geo"] = "brief"
-    """Ours, "brief", spends one token on a visit's time and supervises every visit of a window in one pass. The others are
-    the papers' templates, with one answer for each prompt."""
+    """Ours, "brief", spends one token on a visit's time and supervises every visit of a window in one pass. The others
+    are the papers' templates, with one answer for each prompt."""
     history: int = Field(default=100, ge=1)
     """The most visits in a prompt."""
     max_tokens: int = Field(default=4096, ge=64)
