@@ -11,7 +11,9 @@ from wherenext.errors import InputError, explain
 
 ColumnOption = Annotated[
     list[str] | None,
-    typer.Option("--column", metavar="FIELD=NAME", help="The column that holds a field, such as place_id=shop. Repeatable."),
+    typer.Option(
+        "--column", metavar="FIELD=NAME", help="The column that holds a field, such as place_id=shop. Repeatable."
+    ),
 ]
 EncodingOption = Annotated[
     str | None, typer.Option("--encoding", metavar="NAME", help="The encoding of text files, if not UTF-8.")

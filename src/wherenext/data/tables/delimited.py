@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from wherenext.config.reading import Reading
-from wherenext.data.tables.limits import LONGEST_FIELD, MOST_COLUMNS, check_lines
+from wherenext.data.tables.limits import LONGEST_FIELD, check_columns, check_lines
 from wherenext.data.tables.names import KNOWN, key
 from wherenext.data.tables.sheet import Sheet
 from wherenext.errors import InputError
@@ -21,19 +21,27 @@ HEAD_BYTES = 1 << 16
 BATCH_ROWS = 50_000
 
 
-def read_delimited(name: str, text: bytes, reading: Reading) -> Sheet:
+def read_delimited(name: str, text: bytes, reading: Reading, header: list[str] | None) -> Sheet:
+    """Read a table with any usual separator, from its header on. A file with tabs and no header is given one."""
     check_lines(name, text)
-    lines = [line.decode(errors="ignore") for line in text[:HEAD_BYTES].splitlines()[:HEAD_ROWS]]
-    heads = {mark: [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines] for mark in SEPARATORS}
-    separator = max(heads, key=lambda mark: find_header(heads[mark], reading)[0])
-    _, top = find_header(heads[separator], reading)
-    header = heads[separator][top]
-    if len(header) > MOST_COLUMNS:
-        raise InputError(f"{name}: row {top + 1} has more than the limit of {MOST_COLUMNS:,} columns. Is this a table?")
-    start = sum(map(len, text[:HEAD_BYTES].splitlines(keepends=True)[: top + 1]))
+    separator, rows_above = "\t", 0
+    lines = text[:HEAD_BYTES].splitlines(keepends=True)[:HEAD_ROWS]
+    if header is None:
+        heads = {
+            mark: [
+                next(csv.reader([line.decode(errors="ignore")], delimiter=mark, skipinitialspace=True))
+                for line in lines
+            ]
+            for mark in SEPARATORS
+        }
+        separator = max(heads, key=lambda mark: find_header(heads[mark], reading)[0])
+        rows_above = find_header(heads[separator], reading)[1] + 1
+        header = heads[separator][rows_above - 1]
+    check_columns(name, len(header))
+    start = sum(map(len, lines[:rows_above]))
     if (table := _read_regular(text, start, separator, header)) is not None:
-        return Sheet(name, table, top + 2, is_csv=True)
-    return from_rows(name, header, _split(name, text[start:], separator, top + 2), top + 2, is_csv=True)
+        return Sheet(name, table, rows_above + 1, is_csv=True)
+    return from_rows(name, header, _split(name, text[start:], separator, rows_above + 1), rows_above + 1, is_csv=True)
 
 
 def find_header(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[tuple[int, int], int]:
@@ -48,7 +56,9 @@ def find_header(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[tuple[
 
 def from_rows(name: str, header: Sequence[str], rows: Iterable[list[str]], first_row: int, is_csv: bool) -> Sheet:
     """Gather rows of any length. Empty cells past the last named column do not count."""
-    width, rows = len(header), iter(rows)
+    check_columns(name, len(header))
+    header, rows = header or [""], iter(rows)
+    width = len(header)
     needed = max((at + 1 for at, cell in enumerate(header) if cell.strip()), default=0)
     schema = pa.schema([(cell, pa.string()) for cell in header])
     batches, malformed = [], []
@@ -59,7 +69,9 @@ def from_rows(name: str, header: Sequence[str], rows: Iterable[list[str]], first
                 rest = ",".join(row[width - 1 :]) if malformed[-1] else "".join(row[width - 1 : width])
                 row[:] = [*(row + [""] * width)[: width - 1], rest]
         batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
-    return Sheet(name, pa.Table.from_batches(batches, schema), first_row, is_csv, np.array(malformed, bool))
+    rule, fix = f"must have the {needed} fields of the header", "Put quotes around a value that holds the separator."
+    table = pa.Table.from_batches(batches, schema)
+    return Sheet(name, table, first_row, is_csv, (np.array(malformed, bool), rule, fix))
 
 
 def _read_regular(text: bytes, start: int, separator: str, header: Sequence[str]) -> pa.Table | None:

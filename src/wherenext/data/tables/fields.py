@@ -1,7 +1,7 @@
 """Which column holds each field, and its values, checked."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,12 @@ from wherenext.config.reading import Field, Reading
 from wherenext.data.clock import DAY
 from wherenext.data.tables.limits import LONGEST_FIELD
 from wherenext.data.tables.names import Names, candidates, key
-from wherenext.data.tables.sheet import Sheet, brief
+from wherenext.data.tables.publishers import NESTED_FIELDS, flatten
+from wherenext.data.tables.sheet import Sheet, listed
 from wherenext.data.tables.times import Times, to_times
 from wherenext.data.tables.values import Labels, matches, to_labels, to_numbers
-from wherenext.data.visits import NO_TIME
+from wherenext.data.visits import NO_TIME, NONE
 
-MOST_COLUMNS_SHOWN = 20
 YEAR_1900 = -2_208_988_800
 FAR_FUTURE = 366 * DAY
 NUMBER_FIELDS = ("lat", "lon", "rating", "delivery_km", "weight")
@@ -35,6 +35,10 @@ class Fields:
 
     def __contains__(self, field: Field) -> bool:
         return field in self.options
+
+    def among(self, names: Container[str]) -> list[Field]:
+        """Return those of these fields that the sheet has."""
+        return [field for field in self.options if field in names]
 
     def require(self, *fields: Field, why: str = "") -> None:
         for field in fields:
@@ -54,10 +58,13 @@ class Fields:
                     f'Choose one, as in --column "{field}={first}".'
                 )
             self.used[field] = first
+            self.sheet.read.add(first)
         return self.used[field]
 
     def cells(self, field: Field) -> pa.ChunkedArray:
         cells = self.sheet.table[self.column(field)]
+        if field in NESTED_FIELDS:
+            return flatten(field, cells)
         if pa.types.is_nested(cells.type):
             raise self.sheet.error(
                 f'column "{self.column(field)}" must hold plain values, not lists or records.\n'
@@ -68,14 +75,20 @@ class Fields:
     def reject(self, bad: Bools, field: Field, rule: str, fix: str = "") -> None:
         self.sheet.reject(bad, self.column(field), rule, fix)
 
-    def labels(self, field: Field, found: Labels | None = None) -> Labels:
-        """Return a field's IDs or text. `found` is `to_labels` of it, if that is at hand."""
+    def ids(self, field: Field) -> Labels:
+        """Return IDs that every row must have."""
+        self.require(field)
+        ids = self.labels(field)
+        self.reject(ids.codes == NONE, field, "must have a value")
+        return ids
+
+    def labels(self, field: Field) -> Labels:
         cells, is_id = self.cells(field), field.endswith("_id")
         if is_id and pa.types.is_floating(cells.type):
             exact = 2.0 ** (np.finfo(cells.to_numpy().dtype).nmant + 1)
             fix = "Stored as a float, so large an ID has lost its last digits. Load the column as text."
             self.reject(np.abs(cells.to_numpy()) >= exact, field, "must hold exact IDs", fix)
-        labels = found or to_labels(cells, self.sheet.is_csv, is_id)
+        labels = to_labels(cells, self.sheet.is_csv, is_id)
         too_long = labels.where(pc.binary_length(labels.values).to_numpy() > LONGEST_FIELD)
         self.reject(too_long, field, f"must keep to the limit of {LONGEST_FIELD >> 10} KiB a value")
         return labels
@@ -115,9 +128,8 @@ class Fields:
         dates = candidates("date visitdate orderdate day", self.sheet.table.column_names)
         if len(dates) != 1 or not matches(cells[:100].cast(pa.string()), r"^\s*\d\d?:\d\d").any():
             return cells
-        self.used["time"] = self.column("time")
         days = pc.replace_substring_regex(self.sheet.table[dates[0]].cast(pa.string()), r"[T ]00:00:00(\.0+)?$", "")
-        self.joined_date = dates[0]
+        self.sheet.read.add(dates[0])
         return pc.binary_join_element_wise(days, cells.cast(pa.string()), " ")
 
     def _candidates(self, field: Field, usual: str) -> list[str]:
@@ -139,8 +151,3 @@ class Fields:
             return np.array_equal(one.seconds, other.seconds) and np.array_equal(one.is_instant, other.is_instant)
         left, right = (to_labels(cells, self.sheet.is_csv, field.endswith("_id")).column() for cells in pair)
         return bool(left.equals(right))
-
-
-def listed(names: Iterable[str]) -> str:
-    quoted = [f'"{brief(name)}"' for name in names]
-    return ", ".join(quoted[:MOST_COLUMNS_SHOWN]) + ", …" * (len(quoted) > MOST_COLUMNS_SHOWN)

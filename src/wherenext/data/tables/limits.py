@@ -2,7 +2,7 @@
 
 from wherenext.errors import InputError
 
-LONGEST_LINE = 16 << 20
+LONGEST_LINE = 32 << 20
 """Bytes in a line of a table or of a requests file."""
 LONGEST_FIELD = 128 << 10
 """Bytes in one value."""
@@ -28,5 +28,12 @@ def check_lines(name: str, text: bytes) -> None:
         end = end if end >= 0 else text.rfind(b"\r", start, stop)
         if end < 0:
             line = text.count(b"\n", 0, start) + 1
-            raise InputError(f"{name}: line {line:,} is longer than the limit of {LONGEST_LINE >> 20} MiB. Is this a table?")
+            raise InputError(
+                f"{name}: line {line:,} is longer than the limit of {LONGEST_LINE >> 20} MiB. Is this a table?"
+            )
         start = end + 1
+
+
+def check_columns(name: str, count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise InputError(f"{name}: it has more than the limit of {MOST_COLUMNS:,} columns. Is this a table?")

@@ -9,7 +9,9 @@ from wherenext.config.reading import Field
 # Spelled as `key` leaves them. Each "|" starts a group of vaguer names, tried only if no column has an earlier one.
 Names = dict[Field, str]
 
-PLACE_ID = "placeid poiid venueid businessid locationid locid spotid storeid shopid merchantid restaurantid fsqplaceid fsqid"
+PLACE_ID = (
+    "placeid poiid venueid businessid locationid locid spotid storeid shopid merchantid restaurantid fsqplaceid fsqid"
+)
 LAT, LON = "lat latitude", "lon lng long longitude"
 
 PLACE_NAMES: Names = {
@@ -17,18 +19,18 @@ PLACE_NAMES: Names = {
     "lat": f"placelat venuelat poilat storelat placelatitude venuelatitude | {LAT} | y",
     "lon": f"placelon placelng venuelon venuelng poilon poilng storelon storelng placelongitude venuelongitude | {LON} | x",
     "geometry": "geometry geom wkt thegeom wkbgeometry",
-    "name": "placename poiname venuename businessname storename shopname restaurantname | name | names title",
+    "name": "placename poiname venuename businessname storename shopname restaurantname | name | names namesprimary | title",
     "category": "category categoryname venuecategory venuecategoryname placecategory poicategory poicategoryname "
-    "poicatname spotcategories fsqcategorylabels | taxonomy | categories | basiccategory | cuisine | amenity",
-    "address": "address fulladdress streetaddress formattedaddress | addresses",
-    "city": "city | locality town",
+    "poicatname spotcategories fsqcategorylabels | taxonomy | categories categoriesprimary | basiccategory | cuisine | amenity | poicategoryid",
+    "address": "address | fulladdress formattedaddress | streetaddress | addresses",
+    "city": "city | locality town | addresses",
     "description": "description",
     "brand": "brand | chain",
     "price": "price pricerange pricelevel",
     "rating": "rating stars avgrating averagerating",
     "opening_hours": "openinghours openhours businesshours hours",
     "delivery_km": "deliverykm deliveryradiuskm deliveryrangekm",
-    "closed": "closed isclosed permanentlyclosed dateclosed operatingstatus businessstatus | isopen",
+    "closed": "closed isclosed permanentlyclosed | operatingstatus businessstatus | dateclosed closedat | isopen",
 }
 VISIT_NAMES: Names = {
     "place_id": f"{PLACE_ID} | itemid poi venue place",

@@ -2,9 +2,12 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +17,7 @@ from wherenext.arrays import Bools, Ints
 from wherenext.errors import MOST_FAULTS_SHOWN, InputError
 
 LONGEST_EXAMPLE = 60
+MOST_NAMES_SHOWN = 20
 
 
 @dataclass(eq=False)
@@ -25,8 +29,10 @@ class Sheet:
     first_row: int = 1
     """The number that an editor or a spreadsheet shows for the table's first row."""
     is_csv: bool = False
-    malformed: Bools | None = None
-    """Rows that could not be split into the table's columns."""
+    malformed: tuple[Bools, str, str] | None = None
+    """The rows that could not be split into the table's columns, the rule that they break, and the fix."""
+    read: set[str] = field(default_factory=set)
+    """The columns that some field has been read from."""
     skipping: bool = False
     skipped: list[tuple[Ints, str]] = field(default_factory=list)
     """The rows that were set aside, with the reason."""
@@ -37,7 +43,7 @@ class Sheet:
         for name in (name.strip() for name in self.table.column_names):
             names.append(f"{name}.{seen[name]}" if seen[name] else name)
             seen[name] += 1
-        self.table = self.table.rename_columns(names)
+        self.table = pa.table([_plain(column) for column in self.table.columns], names)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -58,14 +64,17 @@ class Sheet:
         self.kept[rows] = False
         rows = rows[~self._are_empty(rows)]
         if not len(rows):
-            return
+            if self.kept.any():
+                return
+            raise self.error("the table has no rows.")
         reason = f'column "{column}" {rule}' if column else f"each row {rule}"
         if self.skipping and self.kept.any():
             self.skipped.append((rows, reason))
             return
         count = "1 row does" if len(rows) == 1 else f"{len(rows):,} rows do"
         way_out = "To go on without such rows, add --skip-bad-rows FILE.csv." if self.kept.any() else ""
-        raise self.error(f"{reason}, but {count} not ({self.examples(rows, column)}).\n{fix} {way_out}".replace("\n ", "\n").strip())
+        fault = f"{reason}, but {count} not ({self.examples(rows, column)})."
+        raise self.error("\n".join(filter(None, (fault, fix, way_out))))
 
     def examples(self, rows: Ints, column: str | None) -> str:
         shown = []
@@ -78,7 +87,12 @@ class Sheet:
     def skipped_rows(self) -> list[dict[str, Any]]:
         """Return each row that was set aside, with its number, its reason and its values as JSON."""
         found = [
-            {"file": self.name, "row": row + self.first_row, "reason": reason, "values": json.dumps(values, default=str, ensure_ascii=False)}
+            {
+                "file": self.name,
+                "row": row + self.first_row,
+                "reason": reason,
+                "values": json.dumps(values, default=str, ensure_ascii=False),
+            }
             for rows, reason in self.skipped
             for row, values in zip(rows.tolist(), self._cells(rows).to_pylist(), strict=True)
         ]
@@ -92,7 +106,11 @@ class Sheet:
     def _are_empty(self, rows: Ints) -> Bools:
         empty = np.ones(len(rows), bool)
         for column in self._cells(rows).columns:
-            blank = pc.equal(pc.utf8_trim_whitespace(column), "") if column.type == pa.string() else column.is_null(nan_is_null=True)
+            blank = (
+                pc.equal(pc.utf8_trim_whitespace(column), "")
+                if column.type == pa.string()
+                else column.is_null(nan_is_null=True)
+            )
             empty &= blank.fill_null(True).to_numpy()
         return empty
 
@@ -100,4 +118,23 @@ class Sheet:
 def brief(value: str) -> str:
     """Return a user's value fit for a message: short, on one line, and without terminal codes."""
     shown = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in value[:LONGEST_EXAMPLE])
-    return (shown + "…" * (len(value) > LONGEST_EXAMPLE)).strip() or "empty"
+    return (shown + "..." * (len(value) > LONGEST_EXAMPLE)).strip() or "empty"
+
+
+def listed(names: Iterable[str]) -> str:
+    quoted = [f'"{brief(name)}"' for name in islice(names, MOST_NAMES_SHOWN + 1)]
+    return ", ".join(quoted[:MOST_NAMES_SHOWN]) + ", ..." * (len(quoted) > MOST_NAMES_SHOWN)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column with Arrow's several ways to store text and bytes as one each."""
+    if isinstance(column.type, pa.BaseExtensionType):
+        is_uuid = column.type.extension_name == "arrow.uuid"
+        column = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
+        if is_uuid:
+            return pa.chunked_array([[cell and str(UUID(bytes=cell)) for cell in column.to_pylist()]], pa.string())
+    if pa.types.is_dictionary(column.type) and column.num_chunks:
+        return pa.chunked_array([_plain(chunk.dictionary).take(chunk.indices) for chunk in column.chunks])
+    if column.type in (pa.large_string(), pa.string_view(), pa.null()):
+        return column.cast(pa.string())
+    return column.cast(pa.binary()) if column.type in (pa.large_binary(), pa.binary_view()) else column

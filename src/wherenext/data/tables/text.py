@@ -2,8 +2,8 @@
 
 import codecs
 import gzip
+import io
 import zlib
-from pathlib import Path
 
 from wherenext.data.tables.limits import check_unpacked
 from wherenext.errors import InputError
@@ -11,19 +11,18 @@ from wherenext.errors import InputError
 BLOCK = 16 << 20
 
 
-def unpack(path: Path) -> bytes:
-    """Return a file's bytes, unpacked if its name ends in .gz."""
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
-    blocks, packed = [], path.stat().st_size
+def unpack(name: str, data: bytes) -> bytes:
+    """Return a file's bytes, unpacked if they are gzipped."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    unpacked = io.BytesIO()
     try:
-        with gzip.open(path) as file:
-            while block := file.read(BLOCK):
-                blocks.append(block)
-                check_unpacked(str(path), packed, file.tell())
+        with gzip.open(io.BytesIO(data)) as file:
+            while unpacked.write(file.read(BLOCK)):
+                check_unpacked(name, len(data), unpacked.tell())
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: this is not a whole gzip file ({error}). Copy or export it again.") from None
-    return b"".join(blocks)
+        raise InputError(f"{name}: this is not a whole gzip file ({error}). Copy or export it again.") from None
+    return unpacked.getvalue()
 
 
 def to_utf8(name: str, data: bytes, encoding: str | None) -> bytes:

@@ -2,6 +2,8 @@
 
 import unicodedata
 from dataclasses import dataclass
+from datetime import date
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +30,11 @@ class Labels:
     def where(self, of_value: Bools) -> Bools:
         """Return the rows whose value is marked."""
         return np.append(of_value, False)[self.codes] if of_value.any() else np.zeros(len(self.codes), bool)
+
+    def find_in(self, others: pa.ChunkedArray) -> Ints:
+        """Return each row's position in `others`, or NONE."""
+        found = pc.index_in(self.values, others.combine_chunks()).fill_null(NONE).to_numpy()
+        return np.append(found, np.int32(NONE))[self.codes]
 
     def take(self, rows: Ints) -> "Labels":
         """Return these rows, and only the values that they use."""
@@ -77,9 +84,16 @@ def is_missing(text: pa.Array | pa.ChunkedArray) -> Bools:
     return np.array(pc.is_in(pc.utf8_lower(text.fill_null("")), MISSING), bool)
 
 
+def cell_text(cell: Any) -> str:
+    """Return a typed cell as its owner would write it: 7.0 is 7, and a date is ISO."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date) else "" if cell is None else str(cell)
+
+
 def _as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):  # pandas turns whole numbers into floats as soon as one is missing.
-        return pa.array([f"{value:.0f}" if value.is_integer() else str(value) for value in values.to_pylist()], pa.string())
+        return pa.array(map(cell_text, values.to_pylist()), pa.string())
     return values.cast(pa.string())
 
 

@@ -1,0 +1,59 @@
+"""Parquet and GeoParquet, as one file or a folder of parts."""
+
+import json
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wherenext.data.tables.limits import check_unpacked
+from wherenext.errors import InputError
+
+PART_SUFFIXES = ("", ".parquet", ".geoparquet", ".parq", ".pq")
+
+
+def read_parquet(name: str, data: bytes) -> pa.Table:
+    try:
+        file = pq.ParquetFile(pa.py_buffer(data))
+        stored = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
+        check_unpacked(name, len(data), max(stored, 8 * file.metadata.num_rows))
+        table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name}: this is not a whole Parquet file ({error}). Copy or export it again.") from None
+    geo = (table.schema.metadata or {}).get(b"geo")
+    return _with_primary_geometry(name, table, geo) if geo else table
+
+
+def read_parts(folder: Path) -> pa.Table:
+    """Join the parts. A subfolder such as `city=Paris` gives its rows that column, as text."""
+    parts = []
+    for path in sorted(folder.rglob("*")):
+        steps = path.relative_to(folder).parts
+        if path.is_file() and path.suffix.lower() in PART_SUFFIXES and not any(step[0] in "._" for step in steps):
+            part = read_parquet(str(path), path.read_bytes())
+            for column, equals, value in (unquote(step).partition("=") for step in steps[:-1]):
+                if equals and column not in part.column_names:
+                    part = part.append_column(
+                        column, pa.repeat(value.replace("__HIVE_DEFAULT_PARTITION__", ""), len(part))
+                    )
+            parts.append(part)
+    if not parts:
+        raise InputError(f"{folder}: this folder holds no Parquet files. Name a file, or a folder of Parquet parts.")
+    try:
+        return pa.concat_tables(parts, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"{folder}: its parts have different types ({error}). Export them together.") from None
+
+
+def _with_primary_geometry(name: str, table: pa.Table, metadata: bytes) -> pa.Table:
+    geo = json.loads(metadata)
+    primary = geo["primary_column"]
+    crs = geo["columns"][primary].get("crs")
+    if isinstance(crs, dict) and crs.get("type") == "ProjectedCRS":
+        raise InputError(
+            f'{name}: column "{primary}" is projected ({crs.get("name")}), but must be in degrees.\n'
+            "Convert it to WGS 84, as GeoPandas does with to_crs(4326)."
+        )
+    table = table.select([column for column in table.column_names if column == primary or column not in geo["columns"]])
+    return table.rename_columns(["geometry" if column == primary else column for column in table.column_names])
