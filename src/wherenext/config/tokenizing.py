@@ -27,7 +27,7 @@ class Autoencoding(Section):
 
 
 class Geography(Section):
-    """How coordinates enter the IDs of `pro-geo` and `geo-first`. The defaults are Pro-GEO's; the rest, its ablations."""
+    """How coordinates enter the IDs of `pro-geo` and `geo-first`: by default as in Pro-GEO, or as in its ablations."""
 
     coordinates: Literal["local", "global"] = "local"
     """Azimuth and distance from the centre of the place's cluster, or longitude and latitude (Fig. 4)."""

@@ -21,14 +21,15 @@ class Frames:
     lat: Floats
     lon: Floats
     radius_km: Floats
+    """The distance that becomes π: twice the mean. With the largest, one stray place squeezes all others towards 0."""
 
     @classmethod
     def fit(cls, clusters: Ints, lat: Floats, lon: Floats) -> Self:
         numbers, groups = np.unique(clusters, return_inverse=True)
         origin_lat, origin_lon = centres(lat, lon, groups, len(numbers))
-        radius_km = np.full(len(numbers), SAME_SPOT_KM)
-        np.maximum.at(radius_km, groups, distance_km(origin_lat[groups], origin_lon[groups], lat, lon))
-        return cls(numbers, origin_lat, origin_lon, radius_km)
+        km = distance_km(origin_lat[groups], origin_lon[groups], lat, lon)
+        mean_km = np.bincount(groups, km) / np.bincount(groups)
+        return cls(numbers, origin_lat, origin_lon, np.maximum(2 * mean_km, SAME_SPOT_KM))
 
     def polar(self, clusters: Ints, lat: Floats, lon: Floats) -> Floats:
         """Return each place's azimuth in (−π, π] and its distance, scaled to [0, π] by the radius [N, 2] (Eq. 4, 5)."""
@@ -68,4 +69,4 @@ def rotate(residuals: Floats, angles: Floats, rotations: tuple[Rotation, ...]) -
     # Turning each pair of dimensions by θ is multiplying a complex number by e^(iθ).
     turns = (np.cos(theta) + 1j * np.sin(theta)) * len(rotations) ** -0.5
     rotated = np.multiply(residuals.view(np.complex64)[:, None, :], turns[:, :, None], order="C")
-    return np.asarray(rotated.view(np.float32).reshape(len(residuals), -1))
+    return np.asarray(rotated.view(np.float32).reshape(len(residuals), len(rotations) * residuals.shape[1]))

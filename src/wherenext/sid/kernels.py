@@ -5,16 +5,17 @@ import numpy as np
 from wherenext.arrays import Floats, Ints, compiled
 
 LOWEST = np.int32(-(2**31))
-SCORE_RANGE = 2.0**30
+KEY_RANGE = 2.0**30
+FLOAT32_ERROR = 2.0**-23
 VANISHED = 1e-4
 """A projection that leaves less than this of a unit vector has left only rounding noise."""
 
 
 @compiled
-def to_bytes(points: Floats, origin: Floats) -> tuple[Ints, Floats, Floats, Floats]:
-    """Return `points − origin` [N, D] as int8, with each row's step, its length, and the length of what rounding lost."""
+def to_bytes(points: Floats, origin: Floats) -> tuple[Ints, Floats]:
+    """Return `points − origin` [N, D] as int8, and its scales [3, N] as `settle` takes them."""
     rounded = np.empty(points.shape, np.int8)
-    steps, lengths, losses = np.empty((3, len(points)), np.float32)
+    scales = np.empty((3, len(points)), np.float32)
     centred = np.empty(points.shape[1], np.float32)
     bits = centred.view(np.int32)
     for row in range(len(points)):
@@ -32,8 +33,8 @@ def to_bytes(points: Floats, origin: Floats) -> tuple[Ints, Floats, Floats, Floa
             whole = np.rint(centred[at] * inverse)
             rounded[row, at] = np.int32(whole)
             lost += (centred[at] - whole * step) * (centred[at] - whole * step)
-        steps[row], lengths[row], losses[row] = step, np.sqrt(square), np.sqrt(lost)
-    return rounded, steps, lengths, losses
+        scales[0, row], scales[1, row], scales[2, row] = step, np.sqrt(square), np.sqrt(lost)
+    return rounded, scales
 
 
 @compiled
@@ -47,39 +48,34 @@ def squared_distance(point: Floats, centroid: Floats) -> float:
 
 @compiled
 def settle(
-    points: Floats,
-    centroids: Floats,
-    products: Floats | Ints,
-    row_steps: Floats,
-    column_steps: Floats,
-    halves: Floats,
-    lengths: Floats,
-    slack: Floats,
-    labels: Ints,
-    errors: Floats,
-) -> None:
-    """Fill in each point's nearest centroid, the first of equals, and its squared distance.
+    points: Floats, centroids: Floats, products: Floats | Ints, point_scales: Floats, centroid_scales: Floats
+) -> tuple[Ints, Floats]:
+    """Return each point's nearest centroid, the first of equals, and its squared distance, given rough products [N, K].
 
-    `products` [N, K] times both steps is x·c to within `slack`, `halves` is ‖c‖² / 2 and `lengths` is ‖x‖, all about
-    one origin. Only centroids whose rough score x·c − ‖c‖² / 2 could be the best are measured exactly.
+    The scales [3, N] and [3, K] hold each vector's unit in `products`, its length from the origin that they were taken
+    about, and the length of what rounding took from it. They bound each score x·c − ‖c‖² / 2 from above
+    (Cauchy–Schwarz). Centroids are measured in the order of their bounds, until none that is left could win.
     """
-    size = len(centroids)
+    size, width = centroids.shape
+    units, lengths, losses = centroid_scales[0], centroid_scales[1], centroid_scales[2]
+    labels, errors = np.empty(len(points), np.int32), np.empty(len(points))
+    shifts = lengths * lengths * np.float32(width * FLOAT32_ERROR - 0.5)
+    reaches, longest = lengths + losses, lengths.max()
     mask = np.int32(2 ** int(np.ceil(np.log2(size))) - 1)
-    longest = np.sqrt(2 * halves.max())
     keys = np.empty(size, np.int32)
     for row in range(len(points)):
-        span = 2 * (lengths[row] + longest) * longest + 1e-25
-        scale = np.float32(SCORE_RANGE / span)
-        row_step = row_steps[row]
-        # A key is a score with the centroid's number in its lowest bits, so one integer maximum finds both.
+        unit, length, loss = point_scales[0, row], point_scales[1, row], point_scales[2, row]
+        scale = np.float32(KEY_RANGE / (2 * (length + longest) * longest + 1e-25))
+        # A key is a bound with the centroid's number in its lowest bits, so one integer maximum finds both.
         top = LOWEST
         for code in range(size):
-            score = (np.float32(products[row, code]) * row_step * column_steps[code] - halves[code]) * scale
-            keys[code] = (np.int32(score) & ~mask) | np.int32(code)
+            rough = np.float32(products[row, code]) * unit * units[code] + shifts[code]
+            bound = rough + loss * reaches[code] + length * losses[code]
+            keys[code] = (np.int32(bound * scale) & ~mask) | np.int32(code)
             top = max(top, keys[code])
-        floor = top - 2 * (slack[row] * scale + mask + SCORE_RANGE * 1e-6)
+        least_square = np.float64(length) ** 2 * (1 - (width + 8) * FLOAT32_ERROR)
         label, error = 0, np.inf
-        while top >= floor and top != LOWEST:
+        while top != LOWEST and top + mask + KEY_RANGE * 8 * FLOAT32_ERROR >= (least_square - error) / 2 * scale:
             candidate = top & mask
             distance = squared_distance(points[row], centroids[candidate])
             if distance < error or (distance == error and candidate < label):
@@ -88,6 +84,7 @@ def settle(
             for code in range(size):
                 top = max(top, keys[code] if keys[code] < previous else LOWEST)
         labels[row], errors[row] = label, error
+    return labels, errors
 
 
 @compiled

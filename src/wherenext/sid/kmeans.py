@@ -14,11 +14,17 @@ from wherenext.sid.workers import BLOCK_ROWS, Workers
 Points = Callable[[slice | Ints], Floats]
 """Builds the float32 points of some rows, so that wide ones need never exist all at once."""
 
-CODEBOOK_GROWTH = 1.3
+CODEBOOK_GROWTH = 1.5
+SPLIT_STEP = 0.01
 FIRST_ROWS_PER_CODE = 16
 MOST_ROWS_PER_CODE = 256
 FEWEST_ROWS = 8192
-PASSES = 12
+PASSES = 16
+SETTLING_PASSES = 4
+"""The last passes move no code from one cluster to another."""
+MOST_MOVED_SHARE = 0.1
+CHEAP_MERGE = 0.3
+"""As a share of the mean cluster's squared error."""
 
 
 def sample_rows(count: int, size: int, rng: np.random.Generator) -> Ints:
@@ -26,13 +32,18 @@ def sample_rows(count: int, size: int, rng: np.random.Generator) -> Ints:
     return rng.choice(count, min(count, max(MOST_ROWS_PER_CODE * size, 4 * FEWEST_ROWS)), replace=False)
 
 
-def schedule(count: int, size: int) -> list[tuple[int, int]]:
-    """Return, for each pass, how many rows it reads and how many codes it leaves."""
+def sample_sizes(count: int, size: int) -> list[int]:
+    """Return how many rows each pass with a full codebook reads."""
     first = min(count, max(FIRST_ROWS_PER_CODE * size, FEWEST_ROWS))
-    codes = [min(2, size)]
+    return [round(rows) for rows in np.geomspace(first, count, PASSES)]
+
+
+def schedule(count: int, size: int) -> list[tuple[int, int]]:
+    """Return, for each pass that may split clusters, how many rows it reads and how many codes it leaves."""
+    samples, codes = sample_sizes(count, size), [min(2, size)]
     while codes[-1] < size:
         codes.append(min(ceil(codes[-1] * CODEBOOK_GROWTH), size))
-    return [(first, number) for number in codes] + [(round(rows), size) for rows in np.geomspace(first, count, PASSES)]
+    return [(samples[0], number) for number in codes] + [(rows, size) for rows in samples[:-SETTLING_PASSES]]
 
 
 @dataclass(frozen=True)
@@ -45,16 +56,30 @@ class KMeans:
 
         With `spherical`, points and centroids have length 1, so the nearest centroid has the highest cosine.
         """
-        centroids = points(slice(0, 1)).copy()
+        centroids = points(slice(0, 1))
         passes = schedule(count, size)
         for rows, codes in track(passes, "Clustering", len(passes)) if self.workers.is_large else passes:
-            centroids, errors = self.improve(points, rows, centroids, spherical)
-            if len(centroids) < codes:
-                centroids = np.vstack([centroids, self._draw(points, errors, codes - len(centroids))])
+            means, labels, errors = self.improve(points, rows, centroids, spherical)
+            spare = self._spare(means, labels, errors) if len(means) == size else np.empty(0, np.int64)
+            drawn = self._draw(errors, codes - len(means) + len(spare))
+            # A centroid put on the drawn point itself, as in k-means++, often wins no other point in many dimensions.
+            # One put just beside the point's centroid takes half of that cluster.
+            parents = means[labels[drawn]]
+            twins = parents + SPLIT_STEP * (points(drawn) - parents)
+            if spherical:
+                kernels.normalise(twins, 0.0)
+            centroids = np.vstack([np.delete(means, spare[: len(drawn)], axis=0), twins])
+        for rows in sample_sizes(count, size)[-SETTLING_PASSES:]:
+            centroids = self.improve(points, rows, centroids, spherical)[0]
         return centroids
 
-    def improve(self, points: Points, count: int, centroids: Floats, spherical: bool = False) -> tuple[Floats, Floats]:
-        """Make one pass. Return the means of the clusters that are not empty, and each point's squared error before."""
+    def improve(
+        self, points: Points, count: int, centroids: Floats, spherical: bool = False
+    ) -> tuple[Floats, Ints, Floats]:
+        """Make one pass. Return the clusters' means, each point's cluster, and its squared error before the pass.
+
+        Clusters that won no point are dropped.
+        """
         search, size = self.workers.search(centroids), len(centroids)
         labels, errors = np.empty(count, np.int32), np.empty(count)
 
@@ -67,19 +92,32 @@ class KMeans:
         for block_sums in self.workers.map(sum_block, count, max(BLOCK_ROWS, 4 * size)):
             sums += block_sums
         members = np.bincount(labels, minlength=size)
-        means = (sums[members > 0] / members[members > 0, None]).astype(np.float32)
+        alive = members > 0
+        means = (sums[alive] / members[alive, None]).astype(np.float32)
         if spherical:
             kernels.normalise(means, 0.0)
-        return means, errors
+        return means, (np.cumsum(alive) - 1)[labels], errors
 
-    def _draw(self, points: Points, errors: Floats, wanted: int) -> Floats:
-        """Draw new centroids as k-means++ does, in proportion to squared error. This also revives dead codes."""
-        missed = np.flatnonzero(errors)
-        if not len(missed):
-            return points(slice(0, 1))[:0]
-        # The shortest of exponential waiting times are a weighted draw without replacement.
-        waits = self.rng.exponential(size=len(missed)) / errors[missed]
-        drawn = missed[np.argsort(waits)]
-        # Copies of one point have one error, and a second centroid on them would be wasted.
-        firsts = np.sort(np.unique(errors[drawn[: 8 * wanted]], return_index=True)[1])
-        return points(drawn[firsts[:wanted]])
+    def _spare(self, means: Floats, labels: Ints, errors: Floats) -> Ints:
+        """Return the few codes that would do more good elsewhere: merged with a neighbour, they add little error."""
+        centred, members = means - means.mean(axis=0, dtype=np.float64), np.bincount(labels)
+        squares, rank = np.square(centred).sum(axis=1), np.argsort(np.argsort(members, kind="stable"))
+
+        def merging_costs(rows: slice) -> Floats:
+            distances = squares[rows, None] + squares - 2 * centred[rows] @ centred.T
+            costs = distances / (1 / members[rows, None] + 1 / members)
+            # Only the smaller of two clusters may go.
+            return np.asarray(costs.min(axis=1, where=rank[rows, None] < rank, initial=np.inf))
+
+        costs = np.concatenate(list(self.workers.map(merging_costs, len(means), block=256)))
+        cheapest = np.argsort(costs)[: ceil(MOST_MOVED_SHARE * len(means))]
+        return np.asarray(cheapest[costs[cheapest] < CHEAP_MERGE * errors.sum() / len(means)])
+
+    def _draw(self, errors: Floats, wanted: int) -> Ints:
+        """Draw points in proportion to their squared errors."""
+        if wanted <= 0 or not errors.any():
+            return np.empty(0, np.int64)
+        drawn = self.rng.choice(len(errors), 8 * wanted, p=errors / errors.sum())
+        # Copies of a point have one error, and a second split towards them would be wasted.
+        firsts = np.sort(np.unique(errors[drawn], return_index=True)[1])
+        return np.asarray(drawn[firsts[:wanted]])

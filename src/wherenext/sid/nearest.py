@@ -3,13 +3,15 @@
 The three searches differ only in the rough product. So a point gets the same code from each, in any batch.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from wherenext.arrays import Floats, Ints
 from wherenext.sid import kernels
 
 SCORES_IN_CACHE = 2**17
-FLOAT32_ERROR = 2.0**-23
 
 
 class Search:
@@ -19,10 +21,7 @@ class Search:
         self.centroids = centroids
         # Rounding errors grow with the vectors' lengths, and text vectors often share a long common part.
         self.origin = centroids.mean(axis=0)
-        self.centred = centroids - self.origin
-        self.halves = np.einsum("kd,kd->k", self.centred, self.centred, dtype=np.float64).astype(np.float32) / 2
-        self.longest = float(np.sqrt(2 * self.halves.max()))
-        self.steps: Floats = np.ones(len(centroids), np.float32)
+        self.rounded, self.scales = self._round(centroids)
 
     def __call__(self, points: Floats) -> tuple[Ints, Floats]:
         """Return the nearest centroid [N] of each float32 point [N, D], and its squared distance [N]."""
@@ -30,38 +29,30 @@ class Search:
         step = max(SCORES_IN_CACHE // len(self.centroids), 128)
         for start in range(0, len(points), step):
             rows = slice(start, start + step)
-            products, steps, lengths, slack = self._screen(points[rows])
-            kernels.settle(
-                points[rows], self.centroids, products, steps, self.steps, self.halves, lengths, slack,
-                labels[rows], errors[rows],
-            )  # fmt: skip
+            rounded, scales = self._round(points[rows])
+            products = self._multiply(rounded)
+            labels[rows], errors[rows] = kernels.settle(points[rows], self.centroids, products, scales, self.scales)
         return labels, errors
 
-    def _screen(self, points: Floats) -> tuple[Floats | Ints, Floats, Floats, Floats]:
-        """Return rough products [N, K], and for each point their unit, its length and a bound on their error."""
-        centred = points - self.origin
+    def _round(self, vectors: Floats) -> tuple[NDArray[Any], Floats]:
+        centred = vectors - self.origin
         lengths = np.sqrt(np.einsum("nd,nd->n", centred, centred))
-        slack = lengths * np.float32(self.longest * points.shape[1] * FLOAT32_ERROR)
-        return centred @ self.centred.T, np.ones_like(lengths), lengths, slack
+        return centred, np.stack([np.ones_like(lengths), lengths, lengths * (vectors.shape[1] * kernels.FLOAT32_ERROR)])
+
+    def _multiply(self, rounded: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(rounded @ self.rounded.T)
 
 
 class ByteSearch(Search):
-    """Screens with an int8 product, which with AVX-512 VNNI is several times as fast."""
+    """Screens with an int8 product, which with AVX-512 VNNI is eight times as fast."""
 
-    def __init__(self, centroids: Floats) -> None:
+    def _round(self, vectors: Floats) -> tuple[NDArray[Any], Floats]:
+        return kernels.to_bytes(vectors, self.origin)
+
+    def _multiply(self, rounded: NDArray[Any]) -> NDArray[Any]:
         import torch
 
-        super().__init__(centroids)
-        rounded, self.steps, _, losses = kernels.to_bytes(centroids, self.origin)
-        self.rounded, self.loss = torch.from_numpy(rounded).T, float(losses.max())
-
-    def _screen(self, points: Floats) -> tuple[Floats | Ints, Floats, Floats, Floats]:
-        import torch
-
-        rounded, steps, lengths, losses = kernels.to_bytes(points, self.origin)
-        # Cauchy–Schwarz, on what rounding took from the point and from the centroid.
-        slack = losses * (self.longest + self.loss) + lengths * self.loss
-        return torch._int_mm(torch.from_numpy(rounded), self.rounded).numpy(), steps, lengths, slack
+        return torch._int_mm(torch.from_numpy(rounded), torch.from_numpy(self.rounded.T)).numpy()
 
 
 class DeviceSearch(Search):

@@ -126,7 +126,7 @@ class Quantizer:
         return kind == "cosine" or (kind == "fused" and self.settings.geography.fusion != "replace")
 
     def _clusters(self, index: int, places: slice | Ints) -> Ints:
-        """Return the cluster whose centre is a place's origin at a level: its codes so far, or in geo-first its area."""
+        """Return the cluster that gives each place its origin: its codes so far, or in geo-first its area."""
         depth = 1 if self.kinds[0] == "position" else index
         return np.ravel_multi_index(tuple(self.codes[places, :depth].T), self.sizes[:depth])
 

@@ -11,7 +11,7 @@ from wherenext.progress import track
 from wherenext.sid.kmeans import KMeans
 
 WARM_UP_SHARE = 0.2
-"""The share of the steps without quantization, so that k-means starts the codebooks from a latent space with meaning."""
+"""The share of the steps without quantization, so that k-means finds a latent space with meaning."""
 REVIVAL_SHARE = 0.8
 """After this share of the steps no code is revived, so that the last ones settle."""
 ROWS_PER_CODE = 100

@@ -10,12 +10,14 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from wherenext.arrays import Floats
 from wherenext.progress import track
 from wherenext.sid.nearest import Search, fastest_search
 
 LARGE_JOB = 2e9
 """Multiplications in one pass, from which a job is worth a progress bar and the import of PyTorch."""
 BLOCK_ROWS = 2048
+FEW_DIMENSIONS = 16
 
 Result = TypeVar("Result")
 
@@ -23,8 +25,12 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Workers:
     pool: ThreadPoolExecutor
-    search: type[Search]
+    search_type: type[Search]
     is_large: bool
+
+    def search(self, centroids: Floats) -> Search:
+        # In a few dimensions, as for positions, the product costs little and int8 cannot tell a city's areas apart.
+        return (Search if centroids.shape[1] < FEW_DIMENSIONS else self.search_type)(centroids)
 
     def map(
         self, work: Callable[[slice], Result], count: int, block: int = BLOCK_ROWS, label: str = ""
