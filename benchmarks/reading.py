@@ -1,8 +1,9 @@
 """Time reading and checking a log of visits, beside DuckDB loading the same file into a table.
 
-    python benchmarks/reading.py FOLDER [--rows 2500000 5000000 10000000] [--times iso] [--repeats 3]
+    python benchmarks/reading.py FOLDER [--rows 2500000 5000000 10000000] [--times iso] [--repeats 5]
 
-The logs are made up, and are written to FOLDER once. Every run has a process of its own.
+The logs are made up, and are written to FOLDER once. Every run has a process of its own, and the first of
+each reader only warms up. The figures are medians.
 """
 
 import argparse
@@ -60,7 +61,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, nargs="+", default=[2_500_000, 5_000_000, 10_000_000])
     parser.add_argument("--times", choices=TIMES, default="iso")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
@@ -69,8 +70,8 @@ def main() -> None:
             visits = options.folder / f"visits-{options.times}-{rows}.csv"
             if not visits.exists():
                 pool.submit(write_visits, visits, rows, options.times).result()
-            readers = ["duckdb", "wherenext"] * options.repeats
-            runs = [pool.submit(run, reader, places, visits).result() for reader in readers]
+            readers = ["duckdb", "wherenext"] * (options.repeats + 1)
+            runs = [pool.submit(run, reader, places, visits).result() for reader in readers][2:]
             (peer, peer_gb), (ours, our_gb) = (map(statistics.median, zip(*runs[at::2], strict=True)) for at in (0, 1))
             print(
                 f"{rows:,} rows, {options.times} times, {visits.stat().st_size / 1e6:.0f} MB: DuckDB {peer:.2f} s, "

@@ -219,3 +219,14 @@ def test_an_update_needs_coordinates_only_for_new_places():
     assert read_update(closed, [{"place_id": "NA", "name": "Gym"}], None).places.closed[3]
     with pytest.raises(InputError, match='A new place needs "lat"'):
         read_update(known, [{"place_id": "new", "name": "Gym"}], None)
+
+
+def test_a_long_log_of_many_users_and_years_is_in_canonical_order():
+    rng = np.random.default_rng(0)
+    time = rng.choice([2 * 10**8, 17 * 10**8], 200_000) + rng.integers(20, size=200_000)
+    log = pa.table(
+        {"user_id": rng.integers(70_000, size=200_000), "place_id": rng.choice(["7", "NA"], 200_000), "time": time}
+    )
+    visits = read_visits(log, read_places(table_of(PLACES)))
+    assert (visits.canonical_order() == np.arange(len(log))).all()
+    assert (np.sort(visits.time) == np.sort(time)).all()

@@ -15,7 +15,7 @@ DateOrder = Literal["day-first", "month-first"]
 
 
 class Reading(Section):
-    columns: dict[Field, str | tuple[str, ...]] = {}
+    columns: dict[Field, str | tuple[str, ...]] = {}  # noqa: RUF012 (pydantic copies it)
     """The column that holds a field, or one for each table where they differ. An empty name leaves the field unread."""
     encoding: str | None = None
     """The encoding of text files, if not UTF-8."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from wherenext.config.reading import Reading
-from wherenext.data.tables.limits import LONGEST_FIELD, check_columns, check_lines
+from wherenext.data.tables.limits import LONGEST_FIELD, Bytes, check_columns, check_lines
 from wherenext.data.tables.names import KNOWN, key
 from wherenext.data.tables.sheet import Sheet
 from wherenext.errors import InputError
@@ -21,7 +21,7 @@ HEAD_BYTES = 1 << 16
 BATCH_ROWS = 50_000
 
 
-def read_delimited(name: str, text: bytes, reading: Reading, header: list[str] | None) -> Sheet:
+def read_delimited(name: str, text: Bytes, reading: Reading, header: list[str] | None) -> Sheet:
     """Read a table with any usual separator, from its header on. A file with tabs and no header is given one."""
     check_lines(name, text)
     separator, rows_above = "\t", 0
@@ -74,10 +74,10 @@ def from_rows(name: str, header: Sequence[str], rows: Iterable[list[str]], first
     return Sheet(name, table, first_row, is_csv, (np.array(malformed, bool), rule, fix))
 
 
-def _read_regular(text: bytes, start: int, separator: str, header: Sequence[str]) -> pa.Table | None:
+def _read_regular(text: Bytes, start: int, separator: str, header: Sequence[str]) -> pa.Table | None:
     """Read a file with one full row on each line, many times faster than `_split`. Return None for any other."""
-    has_quotes = b'"' in text
-    if has_quotes and f'{separator} "'.encode() in text:
+    has_quotes = text.find(b'"') >= 0
+    if has_quotes and text.find(f'{separator} "'.encode()) >= 0:
         return None
     try:
         table = pyarrow.csv.read_csv(
@@ -89,11 +89,11 @@ def _read_regular(text: bytes, start: int, separator: str, header: Sequence[str]
     except pa.ArrowInvalid:
         return None
     # Arrow lets a quote that is never closed swallow the lines below it.
-    swallowed = has_quotes and len(table) != text.count(b"\n", start) + (not text.endswith(b"\n"))
+    swallowed = has_quotes and len(table) != text[start:-1].count(b"\n") + 1
     return None if swallowed else table
 
 
-def _split(name: str, text: bytes, separator: str, first_row: int) -> Iterator[list[str]]:
+def _split(name: str, text: Bytes, separator: str, first_row: int) -> Iterator[list[str]]:
     lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     rows_read = 0
     try:
@@ -103,5 +103,6 @@ def _split(name: str, text: bytes, separator: str, first_row: int) -> Iterator[l
     except csv.Error as error:
         raise InputError(
             f"{name}: row {first_row + rows_read:,} has a stray quote, or a value over the limit of "
-            f'{LONGEST_FIELD >> 10} KiB ({error}).\nPut such a value in quotes and double the quotes inside it: "12"" pizza".'
+            f"{LONGEST_FIELD >> 10} KiB ({error}).\n"
+            'Put such a value in quotes and double the quotes inside it: "12"" pizza".'
         ) from None

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Container
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,7 @@ from wherenext.data.tables.times import Times, to_times
 from wherenext.data.tables.values import Labels, matches, to_labels, to_numbers
 from wherenext.data.visits import NO_TIME, NONE
 
-YEAR_1900 = -2_208_988_800
+EARLIEST_TIME = -2_208_988_800  # 1900
 FAR_FUTURE = 366 * DAY
 NUMBER_FIELDS = ("lat", "lon", "rating", "delivery_km", "weight")
 
@@ -32,6 +34,7 @@ class Fields:
         """The columns that could hold each field."""
         self.used: dict[Field, str] = {}
         """The column that each field was read from."""
+        self._converted: dict[Field, Any] = {}
 
     def __contains__(self, field: Field) -> bool:
         return field in self.options
@@ -75,6 +78,12 @@ class Fields:
     def reject(self, bad: Bools, field: Field, rule: str, fix: str = "") -> None:
         self.sheet.reject(bad, self.column(field), rule, fix)
 
+    def convert_together(self, fields: list[Field]) -> None:
+        """Convert these fields' text side by side, on several cores. Their checks still come one by one, in order."""
+        cells = [self.cells(field) for field in fields]
+        with ThreadPoolExecutor() as pool:
+            self._converted.update(zip(fields, pool.map(self._convert, fields, cells), strict=True))
+
     def ids(self, field: Field) -> Labels:
         """Return IDs that every row must have."""
         self.require(field)
@@ -83,12 +92,12 @@ class Fields:
         return ids
 
     def labels(self, field: Field) -> Labels:
-        cells, is_id = self.cells(field), field.endswith("_id")
-        if is_id and pa.types.is_floating(cells.type):
+        cells = self.cells(field)
+        if field.endswith("_id") and pa.types.is_floating(cells.type):
             exact = 2.0 ** (np.finfo(cells.to_numpy().dtype).nmant + 1)
             fix = "Stored as a float, so large an ID has lost its last digits. Load the column as text."
             self.reject(np.abs(cells.to_numpy()) >= exact, field, "must hold exact IDs", fix)
-        labels = to_labels(cells, self.sheet.is_csv, is_id)
+        labels: Labels = self._converted.pop(field, None) or self._convert(field, cells)
         too_long = labels.where(pc.binary_length(labels.values).to_numpy() > LONGEST_FIELD)
         self.reject(too_long, field, f"must keep to the limit of {LONGEST_FIELD >> 10} KiB a value")
         return labels
@@ -106,22 +115,32 @@ class Fields:
         return numbers
 
     def times(self) -> Times:
-        name, cells = self.column("time"), self._dated(self.cells("time"))
-        times = to_times(cells, self.reading.dates)
+        name = self.column("time")
+        times: Times = self._converted.pop("time", None) or self._convert("time", self.cells("time"))
         if times.ambiguous.any():
             raise self.sheet.error(
                 f'the dates in column "{name}" could be day-first or month-first '
                 f"({self.sheet.examples(np.flatnonzero(times.ambiguous), name)}).\n"
                 "Say which with --dates day-first or --dates month-first."
             )
-        fix = "Write them as 2012-04-03T14:00:00-04:00, or as epoch seconds. A spreadsheet's day numbers and zone names such as EST are not read."
+        fix = (
+            "Write them as 2012-04-03T14:00:00-04:00, or as epoch seconds. "
+            "A spreadsheet's day numbers, and zone names such as EST, are not read."
+        )
         self.reject(times.unreadable, "time", "must hold dates with times", fix)
-        far = (times.seconds > time.time() + FAR_FUTURE) | ((times.seconds < YEAR_1900) & (times.seconds != NO_TIME))
+        far = (times.seconds > time.time() + FAR_FUTURE) | (
+            (times.seconds < EARLIEST_TIME) & (times.seconds != NO_TIME)
+        )
         fix = "A time far in the future or the past is often a placeholder, or in another unit."
         self.reject(far, "time", "must lie between 1900 and a year from now", fix)
         if "utc" in key(name) and "offset" not in key(name):
             times.is_instant[:] = True
         return times
+
+    def _convert(self, field: Field, cells: pa.ChunkedArray) -> Any:
+        if field == "time":
+            return to_times(self._dated(cells), self.reading.dates)
+        return to_labels(cells, self.sheet.is_csv, is_id=field.endswith("_id"))
 
     def _dated(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """Return times of day joined to the table's date column, and any other times as they are."""
@@ -149,5 +168,5 @@ class Fields:
         if field == "time":
             one, other = (to_times(cells, self.reading.dates) for cells in pair)
             return np.array_equal(one.seconds, other.seconds) and np.array_equal(one.is_instant, other.is_instant)
-        left, right = (to_labels(cells, self.sheet.is_csv, field.endswith("_id")).column() for cells in pair)
+        left, right = (self._convert(field, cells).column() for cells in pair)
         return bool(left.equals(right))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints
 from wherenext.config.reading import Field
 from wherenext.data.clock import to_instant, to_local
 from wherenext.data.places import Places
@@ -29,6 +29,7 @@ def build_visits(fields: Fields, places: Places) -> tuple[Visits, Ints]:
     fields.require("place_id")
     if "query" not in fields:
         fields.require("user_id", "time", why='Visits need "user_id" and "time", or a "query". ')
+    fields.convert_together(fields.among(["place_id", "time", *LABELS]))
     place = _read_places(fields, places)
     labels = {field: fields.labels(field) for field in LABELS if field in fields}
     times = fields.times() if "time" in fields else None
@@ -39,19 +40,17 @@ def build_visits(fields: Fields, places: Places) -> tuple[Visits, Ints]:
         fields.reject((weight <= 0) | (weight > MOST_WEIGHT), "weight", "must hold positive numbers, up to a billion")
         columns["weight"] = weight
 
-    rows = np.flatnonzero(fields.sheet.kept)
-    if times is not None:
-        columns["time"] = _instants(times, rows, place, places)
-    if "user_id" in labels and "time" in columns:
-        rows = rows[_by_user_and_time(labels["user_id"].codes[rows], columns["time"][rows])]
-    columns = {name: column[rows] for name, column in columns.items()}
+    kept = fields.sheet.kept
+    time = np.full(len(kept), NO_TIME) if times is None else _instants(times, kept, place, places)
+    rows, tied = _rough_order(kept, labels.get("user_id"), time)
+    columns = {name: column[rows] for name, column in (columns | {"time": time}).items()}
     for field, found in labels.items():
         used = found.take(rows)
         columns |= zip(LABELS[field], (used.codes, used.values.to_pylist()), strict=True)
-    if "time" in columns:
-        columns["local"] = _local(columns["time"], columns["place"], places)
-    visits = Visits.of(**columns)
-    _break_ties(visits, rows, is_sorted="user_id" in labels and "time" in columns)
+    visits = Visits.of(**columns, local=_local(columns["time"], columns["place"], places))
+    moved = tied[visits.take(tied).canonical_order()]
+    for column in rows, *visits.columns.values():
+        column[tied] = column[moved]
     return visits, rows
 
 
@@ -92,10 +91,10 @@ def _read_location(fields: Fields, places: Places, place: Ints) -> dict[str, Flo
     return {"lat": lat, "lon": lon}
 
 
-def _instants(times: Times, kept: Ints, place: Ints, places: Places) -> Ints:
+def _instants(times: Times, kept: Bools, place: Ints, places: Places) -> Ints:
     if not times.is_instant.all():
         zones, names = places.zones
-        rows = kept[~times.is_instant[kept] & (times.seconds[kept] != NO_TIME)]
+        rows = kept & ~times.is_instant & (times.seconds != NO_TIME)
         times.seconds[rows] = to_instant(times.seconds[rows], zones[place[rows]], names)
     return times.seconds
 
@@ -108,26 +107,27 @@ def _local(instants: Ints, place: Ints, places: Places) -> Ints:
     return np.where(missing, NO_TIME, to_local(np.where(missing, 0, instants), zones[place], names))
 
 
-def _by_user_and_time(user: Ints, time: Ints) -> Ints:
-    """Return `np.lexsort((time, user))`, ten times as fast: a key with its row number in the low bits sorts in place."""
-    bits = len(user).bit_length()
-    earliest = time.min(initial=time.max(), where=time != NO_TIME)
+def _rough_order(kept: Bools, users: Labels | None, time: Ints) -> tuple[Ints, Ints]:
+    """Return the kept rows by user and roughly by time, and the positions among them that are still tied.
 
-    def order_of(keys: Ints) -> Ints:
-        packed = keys.astype(np.int64, copy=False) << bits
-        packed |= np.arange(len(keys))
-        packed.sort()
-        packed &= (1 << bits) - 1
-        return packed
-
-    by_time = order_of(np.maximum(time - earliest, -1))
-    return by_time[order_of(user[by_time])]
-
-
-def _break_ties(visits: Visits, rows: Ints, is_sorted: bool) -> None:
-    """Put the visits that share a user and a time in canonical order, in place, and `rows` with them."""
-    as_before = (visits.user[1:] == visits.user[:-1]) & (visits.time[1:] == visits.time[:-1])
-    tied = np.flatnonzero(np.append(as_before, False) | np.append(False, as_before) | (not is_sorted))
-    moved = tied[visits.take(tied).canonical_order()]
-    for column in rows, *visits.columns.values():
-        column[tied] = column[moved]
+    Each row becomes one number: its user, as much of its time as fits, and its row. Sorting those in place is many
+    times as fast as the canonical order, which then has only the ties left to settle.
+    """
+    row_bits = len(kept).bit_length()
+    time_bits = 63 - row_bits - (len(users.values).bit_length() if users else 0)
+    timed = kept & (time != NO_TIME)
+    latest = int(time.max(initial=NO_TIME, where=timed))
+    start = int(time.min(initial=latest, where=timed)) - 1
+    keys = time.clip(start, latest)
+    keys -= start
+    keys >>= max((latest - start).bit_length() - time_bits, 0)
+    if users:
+        keys += np.left_shift(users.codes, time_bits, dtype=np.int64)
+    keys <<= row_bits
+    keys |= np.arange(len(kept), dtype=np.int32)
+    keys = keys if kept.all() else keys[kept]
+    keys.sort()
+    rows = keys & (1 << row_bits) - 1
+    keys >>= row_bits
+    as_before = keys[1:] == keys[:-1]
+    return rows, np.flatnonzero(np.append(as_before, False) | np.append(False, as_before))

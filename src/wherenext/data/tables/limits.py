@@ -1,6 +1,10 @@
 """The limits on a file. Each is far above real use, and is checked before the work that it bounds."""
 
+from mmap import mmap
+
 from wherenext.errors import InputError
+
+Bytes = bytes | mmap
 
 LONGEST_LINE = 32 << 20
 """Bytes in a line of a table or of a requests file."""
@@ -20,14 +24,14 @@ def check_unpacked(name: str, packed: int, unpacked: int) -> None:
         )
 
 
-def check_lines(name: str, text: bytes) -> None:
+def check_lines(name: str, text: Bytes) -> None:
     start = 0
     while len(text) - start > LONGEST_LINE:
         stop = start + LONGEST_LINE + 1
         end = text.rfind(b"\n", start, stop)
         end = end if end >= 0 else text.rfind(b"\r", start, stop)
         if end < 0:
-            line = text.count(b"\n", 0, start) + 1
+            line = text[:start].count(b"\n") + 1
             raise InputError(
                 f"{name}: line {line:,} is longer than the limit of {LONGEST_LINE >> 20} MiB. Is this a table?"
             )

@@ -17,11 +17,14 @@ LAT, LON = "lat latitude", "lon lng long longitude"
 PLACE_NAMES: Names = {
     "place_id": f"{PLACE_ID} | id | itemid osmid poi venue place",
     "lat": f"placelat venuelat poilat storelat placelatitude venuelatitude | {LAT} | y",
-    "lon": f"placelon placelng venuelon venuelng poilon poilng storelon storelng placelongitude venuelongitude | {LON} | x",
+    "lon": "placelon placelng venuelon venuelng poilon poilng storelon storelng placelongitude venuelongitude "
+    f"| {LON} | x",
     "geometry": "geometry geom wkt thegeom wkbgeometry",
-    "name": "placename poiname venuename businessname storename shopname restaurantname | name | names namesprimary | title",
+    "name": "placename poiname venuename businessname storename shopname restaurantname "
+    "| name | names namesprimary | title",
     "category": "category categoryname venuecategory venuecategoryname placecategory poicategory poicategoryname "
-    "poicatname spotcategories fsqcategorylabels | taxonomy | categories categoriesprimary | basiccategory | cuisine | amenity | poicategoryid",
+    "poicatname spotcategories fsqcategorylabels | taxonomy | categories categoriesprimary "
+    "| basiccategory | cuisine | amenity | poicategoryid",
     "address": "address | fulladdress formattedaddress | streetaddress | addresses",
     "city": "city | locality town | addresses",
     "description": "description",

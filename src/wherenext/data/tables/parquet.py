@@ -7,13 +7,13 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wherenext.data.tables.limits import check_unpacked
+from wherenext.data.tables.limits import Bytes, check_unpacked
 from wherenext.errors import InputError
 
 PART_SUFFIXES = ("", ".parquet", ".geoparquet", ".parq", ".pq")
 
 
-def read_parquet(name: str, data: bytes) -> pa.Table:
+def read_parquet(name: str, data: Bytes) -> pa.Table:
     try:
         file = pq.ParquetFile(pa.py_buffer(data))
         stored = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))

@@ -1,6 +1,7 @@
 """Opening a file, a folder or a frame as one Arrow table."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ from wherenext.data.tables.parquet import read_parquet, read_parts
 from wherenext.data.tables.publishers import layout_of
 from wherenext.data.tables.records import STARTS_LIKE_JSON, read_records
 from wherenext.data.tables.sheet import Sheet
-from wherenext.data.tables.text import to_utf8, unpack
+from wherenext.data.tables.text import load, to_utf8
 from wherenext.data.tables.values import cell_text
 from wherenext.errors import InputError
 
@@ -43,19 +44,19 @@ def _open_path(path: Path, role: str, reading: Reading) -> Sheet:
         return Sheet(name, read_parts(path))
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".shp", ".gpkg", ".pbf", ".pkl", ".bz2", ".xz", ".zst"):
         raise InputError(f"{name}: {path.suffix} files are not read. Save it as CSV, xlsx, Parquet or GeoJSON.")
-    data = unpack(name, path.read_bytes())
-    if data.startswith(b"PAR1"):
+    data = load(path)
+    if data[:4] == b"PAR1":
         return Sheet(name, read_parquet(name, data))
-    if data.startswith(b"PK\x03\x04"):
+    if data[:4] == b"PK\x03\x04":
         from wherenext.data.tables.workbook import read_workbook  # openpyxl is slow to import.
 
-        return read_workbook(name, data, role, reading)
-    layout = layout_of(data)
+        return read_workbook(name, data[:], role, reading)
+    layout = layout_of(data[:1000])
     text = to_utf8(name, data, reading.encoding or (layout.encoding if layout else None))
-    if not text or text.isspace():
+    if not re.search(rb"\S", text):
         raise InputError(f"{name}: the file is empty. Export it again.")
     if STARTS_LIKE_JSON.match(text) or ".json" in name[-12:].lower():
-        return read_records(name, text)
+        return read_records(name, text[:])
     return read_delimited(name, text, reading, layout.header if layout else None)
 
 

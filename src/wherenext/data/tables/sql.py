@@ -1,6 +1,5 @@
 """DuckDB as a calculator on Arrow columns."""
 
-import duckdb
 import pyarrow as pa
 
 # It sees only the table that it is handed: no file, no network, and so no download of an extension.
@@ -9,6 +8,8 @@ CONFINED = {"enable_external_access": False, "autoinstall_known_extensions": Fal
 
 def query(sql: str, cells: pa.Table, **parameters: object) -> pa.Table:
     """Run SQL on the table `cells`. Users' text goes in `parameters`, never into `sql`."""
+    import duckdb
+
     with duckdb.connect(config={**CONFINED}) as connection:
         connection.execute("SET enable_progress_bar = false")
         connection.register("cells", cells)

@@ -3,18 +3,28 @@
 import codecs
 import gzip
 import io
+import mmap
 import zlib
+from pathlib import Path
 
-from wherenext.data.tables.limits import check_unpacked
+import numpy as np
+
+from wherenext.data.tables.limits import Bytes, check_unpacked
 from wherenext.errors import InputError
 
 BLOCK = 16 << 20
 
 
-def unpack(name: str, data: bytes) -> bytes:
+def load(path: Path) -> Bytes:
     """Return a file's bytes, unpacked if they are gzipped."""
-    if not data.startswith(b"\x1f\x8b"):
-        return data
+    with path.open("rb") as file:
+        # Copying a large file into memory takes as long as parsing it.
+        is_large = path.stat().st_size > BLOCK
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
+    return _unpack(str(path), data) if data[:2] == b"\x1f\x8b" else data
+
+
+def _unpack(name: str, data: Bytes) -> bytes:
     unpacked = io.BytesIO()
     try:
         with gzip.open(io.BytesIO(data)) as file:
@@ -25,13 +35,13 @@ def unpack(name: str, data: bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def to_utf8(name: str, data: bytes, encoding: str | None) -> bytes:
-    if encoding is None and data.isascii():
+def to_utf8(name: str, data: Bytes, encoding: str | None) -> Bytes:
+    if encoding is None and np.frombuffer(data, np.uint8).max(initial=0) < 128:
         return data
     try:
-        return data.decode(encoding or "utf-8").encode().removeprefix(codecs.BOM_UTF8)
+        return str(data, encoding or "utf-8").encode().removeprefix(codecs.BOM_UTF8)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = data[: error.start].count(b"\n") + 1
         raise InputError(
             f"{name}: line {line:,} is not {encoding or 'UTF-8'} text (byte 0x{data[error.start]:02x}).\n"
             "Name its encoding, such as --encoding cp1252, utf-16, shift_jis or gb18030, or save it as UTF-8."
