@@ -1,18 +1,20 @@
 """Texts to vectors: an encoder, then a stored projection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
+from scipy.sparse import csr_array
 
 from wherenext.arrays import Floats, Ints
 from wherenext.config.encoding import NGRAM, Encoding
+from wherenext.describe.neural import NeuralEncoder, neural_encoder
 from wherenext.describe.ngram import NgramEncoder
 from wherenext.describe.projection import Projection
-from wherenext.errors import InputError
+from wherenext.errors import InputError, ModelError
 from wherenext.progress import track
 
 SETTINGS_FILE = "encoder.json"
@@ -28,7 +30,7 @@ class Embedder:
 
     settings: Encoding
     projection: Projection
-    encoder: NgramEncoder | None
+    encoder: NgramEncoder | NeuralEncoder | None
     """None when the vectors were the user's own."""
 
     @classmethod
@@ -44,53 +46,70 @@ class Embedder:
         if settings.vectors is not None:
             order = np.arange(len(texts)) if input_order is None else input_order
             own = read_vectors(settings.vectors, len(order))
-            _, row_of_text = np.unique(order, return_index=True)
-            projection = Projection.fit(np.asarray(own[row_of_text[sample]], np.float32), settings.dimensions, rng)
-            vectors = np.empty((len(texts), len(projection.centre)), np.float32)
-            for at in range(0, len(texts), BLOCK):
-                vectors[at : at + BLOCK] = projection.apply(own[row_of_text[at : at + BLOCK]])
-            return cls(settings, projection, None), vectors
-        if settings.name != NGRAM:
-            raise InputError(f'There is no encoder "{settings.name}".')
+            _, row_of = np.unique(order, return_index=True)
+            projection = Projection.fit(np.asarray(own[row_of[sample]], np.float32), settings.dimensions, rng)
+            embedder = cls(settings, projection, None)
+            vectors = embedder._turn(len(texts), lambda rows: own[row_of[rows]])
+            vectors -= projection.centre
+            return embedder, vectors
+
         sampled = [texts[row] for row in sample.tolist()]
-        encoder = NgramEncoder.fit(sampled)
-        embedder = cls(settings, Projection.fit(encoder.encode(sampled), settings.dimensions, rng), encoder)
+        if settings.name == NGRAM:
+            ngrams = NgramEncoder.fit(sampled)
+            embedder = cls(settings, Projection.fit(ngrams.encode(sampled), settings.dimensions, rng), ngrams)
+            return embedder, embedder.embed(texts)
+
+        if not settings.endpoint and Path(settings.name).is_dir():
+            settings = settings.model_copy(update={"name": str(Path(settings.name).absolute())})
+        model = neural_encoder(settings)
+        model.prepare(texts)
+        rows = model.encode(sampled)
+        projection = Projection.keep(rows.shape[1]) if model.cut else Projection.fit(rows, settings.dimensions, rng)
+        embedder = cls(settings, projection, model)
         return embedder, embedder.embed(texts)
 
     @property
     def semantic(self) -> bool:
         """Whether the encoder knows what words mean, beyond how they are spelled."""
-        return False
+        return isinstance(self.encoder, NeuralEncoder)
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """Return each place text's vector [N, D]."""
-        vectors = np.empty((len(texts), len(self.projection.centre)), np.float32)
-        starts = range(0, len(texts), BLOCK)
-        for at in track(starts, "Embedding places", len(starts)):
-            vectors[at : at + BLOCK] = self.projection.apply(self._text_encoder.encode(texts[at : at + BLOCK]))
+        encoder = self._text_encoder
+        if isinstance(encoder, NeuralEncoder):
+            encoder.prepare(texts)
+        vectors = self._turn(len(texts), lambda rows: encoder.encode(texts[rows]))
+        vectors -= self.projection.centre
         return vectors
 
     def embed_queries(self, queries: Sequence[str]) -> Floats:
         """Return vectors [Q, D] whose dot products with the place vectors rank the places for each query."""
-        return self.embed(queries) + self.projection.centre
+        encoder = self._text_encoder
+        encode = encoder.encode_queries if isinstance(encoder, NeuralEncoder) else encoder.encode
+        # Centring the places shifts all of a query's cosines alike. Centring the query too would reorder them.
+        return self._turn(len(queries), lambda rows: encode(queries[rows]))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / SETTINGS_FILE).write_text(self.settings.model_dump_json(indent=2), "utf-8")
-        arrays = {"directions": self.projection.directions, "centre": self.projection.centre}
+        arrays: dict[str, Floats | Ints] = {"directions": self.projection.directions, "centre": self.projection.centre}
         if isinstance(self.encoder, NgramEncoder):
             arrays |= {"buckets": self.encoder.buckets, "rarity": self.encoder.rarity}
-        save_file(arrays, folder / ARRAYS_FILE)
+        (folder / ARRAYS_FILE).write_bytes(save(arrays))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         settings = Encoding.model_validate_json((folder / SETTINGS_FILE).read_bytes())
         arrays = load_file(folder / ARRAYS_FILE)
-        encoder = None if settings.vectors else NgramEncoder(arrays["buckets"], arrays["rarity"])
-        return cls(settings, Projection(arrays["directions"], arrays["centre"]), encoder)
+        projection = Projection(arrays["directions"], arrays["centre"])
+        if settings.vectors is not None:
+            return cls(settings, projection, None)
+        if settings.name == NGRAM:
+            return cls(settings, projection, NgramEncoder(arrays["buckets"], arrays["rarity"]))
+        return cls(settings, projection, neural_encoder(settings))
 
     @property
-    def _text_encoder(self) -> NgramEncoder:
+    def _text_encoder(self) -> NgramEncoder | NeuralEncoder:
         if self.encoder is None:
             raise InputError(
                 f"This model was fitted on your own vectors ({self.settings.vectors}), so it cannot embed a new text.\n"
@@ -98,11 +117,26 @@ class Embedder:
             )
         return self.encoder
 
+    def _turn(self, count: int, features: Callable[[slice], Floats | csr_array]) -> Floats:
+        """Return `count` rows along the projection's directions. Only one block of wide features exists at a time."""
+        width, dimensions = self.projection.directions.shape
+        vectors = np.empty((count, dimensions), np.float32)
+        blocks = [slice(at, at + BLOCK) for at in range(0, count, BLOCK)]
+        for rows in track(blocks, "Embedding places", len(blocks)) if len(blocks) > 1 else blocks:
+            block = features(rows)
+            if block.shape[1] != width:
+                raise ModelError(
+                    f'"{self.settings.name}" now gives {block.shape[1]} dimensions, but gave {width} when the model '
+                    "was fitted.\nRestore that encoder, or fit again."
+                )
+            vectors[rows] = block @ self.projection.directions
+        return vectors
+
 
 def read_vectors(path: Path, rows: int) -> Floats:
     """Return the user's own vectors, checked, and mapped from the file rather than copied into memory."""
     try:
-        vectors = np.lib.format.open_memmap(path, "r")
+        vectors: Floats = np.lib.format.open_memmap(path, "r")
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path}: cannot read vectors ({error}).\nWrite an array of numbers with numpy.save."

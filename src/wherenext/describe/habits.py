@@ -15,6 +15,8 @@ PARTS_OF_DAY = ("mornings", "lunchtimes", "afternoons", "evenings", "nights")
 PART_OF_HOUR = np.repeat([4, 0, 1, 2, 3, 4], [5, 6, 3, 4, 4, 2])
 PERIODS = tuple(f"{days} {part}" for days in ("weekday", "weekend") for part in PARTS_OF_DAY)
 TASTES = 3
+FEWEST_VISITORS = 3
+"""The tastes of fewer visitors than this would describe a person rather than a place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,11 @@ class Habits:
     """Each place's visits in each of `PERIODS`, by weight [places, 10]."""
     visitor_tastes: Ints
     """The other categories that each place's visitors favour most [places, TASTES], padded with NONE."""
+
+    @property
+    def visitors(self) -> Ints:
+        """How many users went to each place."""
+        return np.diff(self.attendance.indptr)
 
     @classmethod
     def of(cls, places: Places, visits: Visits) -> Self:
@@ -46,16 +53,15 @@ class Habits:
         fans, rank = np.nonzero(user_tastes != NONE)
         votes = csr_array(attendance.sign() @ _tally(fans, user_tastes[fans, rank], by_category.shape))
         votes.data[(votes.indices == np.repeat(category, np.diff(votes.indptr))) | (votes.data < 2)] = 0
-        return cls(names, attendance, count_periods(visits.place, visits, len(places)), strongest(votes, TASTES))
+        return cls(names, attendance, _count_periods(visits, len(places)), strongest(votes, TASTES))
 
 
-def count_periods(owners: Ints, visits: Visits, count: int) -> Floats:
-    """Return the weight of each owner's visits in each of `PERIODS` [count, 10]. `owners` has one entry a visit."""
-    timed = (visits.local != NO_TIME) & (owners != NONE)
+def _count_periods(visits: Visits, count: int) -> Floats:
+    timed = visits.local != NO_TIME
     local = visits.local[timed]
     # The small hours belong to the night before.
     period = (weekday(local - 5 * HOUR) >= 5) * len(PARTS_OF_DAY) + PART_OF_HOUR[local % DAY // HOUR]
-    cells = owners[timed].astype(np.int64) * len(PERIODS) + period
+    cells = visits.place[timed].astype(np.int64) * len(PERIODS) + period
     return np.bincount(cells, visits.weight[timed], count * len(PERIODS)).reshape(count, len(PERIODS))
 
 

@@ -21,31 +21,28 @@ class Projection:
     directions: Floats
     """float32 [F, D]. The last may be zero, to make D even."""
     centre: Floats
-    """float32 [D]: where the mean text lands."""
+    """float32 [D]: where the mean text lands. It is taken off every place's vector."""
 
     @classmethod
     def fit(cls, rows: Floats | csr_array, dimensions: int, rng: np.random.Generator) -> Self:
         """Return the principal directions of `rows` [N, F]. Rows that are narrow enough are only centred."""
         mean = np.asarray(rows.mean(axis=0, dtype=np.float64), np.float32)
         if len(mean) <= dimensions:
-            directions: Floats = np.eye(len(mean), dtype=np.float32)
+            directions = cls.keep(len(mean)).directions
         else:
-            directions = _principal_directions(rows, mean, dimensions, rng)
-        found = directions.shape[1]
-        directions = np.pad(directions, ((0, 0), (0, found % 2 if found else 2)))
-        return cls(np.ascontiguousarray(directions, np.float32), mean @ directions)
+            directions = _even(_principal_directions(rows, mean, dimensions, rng))
+        return cls(directions, mean @ directions)
 
     @classmethod
-    def cut(cls, dimensions: int) -> Self:
-        """Return the map that changes nothing, for a model whose own leading dimensions are kept."""
-        return cls(np.eye(dimensions, dtype=np.float32), np.zeros(dimensions, np.float32))
+    def keep(cls, features: int) -> Self:
+        """Return the map that changes nothing."""
+        directions = _even(np.eye(features))
+        return cls(directions, np.zeros(directions.shape[1], np.float32))
 
-    def turn(self, rows: Floats | csr_array) -> Floats:
-        """Return the rows' coordinates along the directions, not centred."""
-        return np.asarray(rows @ self.directions, np.float32)
 
-    def apply(self, rows: Floats | csr_array) -> Floats:
-        return self.turn(rows) - self.centre
+def _even(directions: Floats) -> Floats:
+    count = directions.shape[1]
+    return np.ascontiguousarray(np.pad(directions, ((0, 0), (0, count % 2 if count else 2))), np.float32)
 
 
 def _principal_directions(rows: Floats | csr_array, mean: Floats, count: int, rng: np.random.Generator) -> Floats:

@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from wherenext.config.describing import Describing
+from wherenext.config.describing import TEMPLATE, Describing
 from wherenext.data.places import Places
 from wherenext.data.visits import Visits
+from wherenext.describe.addresses import fill_addresses
 from wherenext.describe.habits import Habits
 from wherenext.describe.template import write_profiles
+from wherenext.describe.writer import choose_writer
+from wherenext.describe.written import Commission
+from wherenext.progress import log
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +27,32 @@ class Description:
 
 def describe(places: Places, visits: Visits, settings: Describing) -> Description:
     """Describe each place. Whatever is in `visits` shapes the IDs, so pass no row that the model is tested on."""
-    profiles = write_profiles(Habits.of(places, visits)) if settings.profiles and len(visits) else [""] * len(places)
+    writer = choose_writer(settings)
+    habits = Habits.of(places, visits) if settings.profiles and len(visits) else None
+    if settings.endpoint:
+        log.warning(forecast(places, visits, settings))
+    places = fill_addresses(places, settings, writer)
+    profiles = write_profiles(habits) if habits else [""] * len(places)
+    if habits and writer:
+        for row, profile in Commission(places, visits, habits).write(writer).items():
+            profiles[row] = profile
     return Description(places, profiles, compose(places, profiles, settings))
+
+
+def forecast(places: Places, visits: Visits, settings: Describing) -> str:
+    """Say how many calls the chat model will get at most, without making one."""
+    if settings.writer == TEMPLATE:
+        return "The template writer makes no calls."
+    calls = {}
+    if settings.addresses and settings.language:
+        may_be_found = settings.osm or settings.nominatim
+        calls["addresses"] = len(places) if may_be_found else len(set(places.text("address")) - {""})
+    if settings.profiles and len(visits):
+        commission = Commission(places, visits, Habits.of(places, visits))
+        calls |= {"users": len(commission.users), "places": len(commission.rows)}
+    parts = "".join(f", {count:,} for {subject}" for subject, count in calls.items())
+    where = settings.endpoint or "this machine"
+    return f'"{settings.writer}" at {where} gets at most {sum(calls.values()):,} calls{parts}, less those in the cache.'
 
 
 def compose(places: Places, profiles: list[str], settings: Describing) -> list[str]:

@@ -3,10 +3,8 @@
 import numpy as np
 
 from wherenext.data.visits import NONE
-from wherenext.describe.habits import PERIODS, Habits
+from wherenext.describe.habits import FEWEST_VISITORS, PERIODS, Habits
 
-FEWEST_VISITORS = 3
-"""The tastes of fewer visitors than this would describe a person rather than a place."""
 LOYALTY = ("Visitors seldom return.", "Some visitors return.", "Visitors are regulars.")
 VISITS_PER_VISITOR = (1.5, 4)
 """Where one phrase of `LOYALTY` gives way to the next."""
@@ -14,7 +12,7 @@ VISITS_PER_VISITOR = (1.5, 4)
 
 def write_profiles(habits: Habits) -> list[str]:
     """Return each place's profile, or "" where nobody has been."""
-    visitors = np.diff(habits.attendance.indptr)
+    visitors = habits.visitors
     loyalty = np.digitize(habits.attendance.sum(axis=1) / visitors.clip(1), VISITS_PER_VISITOR)
     facts = np.column_stack(
         [

@@ -1,0 +1,66 @@
+"""Real local models: two small ones from the Hugging Face Hub, and a random one of Qwen3-Embedding's build."""
+
+import numpy as np
+import pytest
+import torch
+from sentence_transformers import SentenceTransformer
+from transformers import AutoTokenizer, Qwen3Config, Qwen3Model
+
+from wherenext.config.describing import Describing
+from wherenext.config.encoding import Encoding
+from wherenext.describe.embedder import Embedder
+from wherenext.describe.prompts import Prompt, make_prompt
+from wherenext.describe.writer import LocalWriter
+from wherenext.errors import ServiceError
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TEXTS = ["Golden Bowl\nRamen", "Iron Works\nGym", "First National\nBank", "Smile Studio\nDentist\n12 Elm Street, Ely"]
+
+
+def test_a_sentence_model_ranks_by_meaning_after_saving(tmp_path):
+    embedder, vectors = Embedder.fit(TEXTS, Encoding(name=ENCODER))
+    embedder.save(tmp_path)
+    queries = Embedder.load(tmp_path).embed_queries(["noodle soup", "lift weights", "withdraw cash", "toothache"])
+    assert (queries @ vectors.T).argmax(axis=1).tolist() == [0, 1, 2, 3]
+
+
+def save_random_qwen(folder, seed):
+    torch.manual_seed(seed)
+    tokenizer = AutoTokenizer.from_pretrained(ENCODER, model_input_names=["input_ids", "attention_mask"])
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_key_value_heads": 2}
+    model = Qwen3Model(Qwen3Config(vocab_size=len(tokenizer), num_hidden_layers=1, head_dim=8, **sizes)).eval()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    loaded = SentenceTransformer(str(folder))
+    loaded[1] = type(loaded[1])(16, pooling_mode="lasttoken")
+    loaded.save(str(folder), create_model_card=False)
+    with torch.no_grad():
+        last = torch.stack([model(**tokenizer(text, return_tensors="pt"))[0][0, -1, :8] for text in TEXTS])
+    return torch.nn.functional.normalize(last).numpy()
+
+
+def test_a_qwen_folder_gives_its_last_token_cut_and_a_retrained_one_gets_new_vectors(tmp_path):
+    folder = tmp_path / "qwen3-embedding"
+    for seed in (0, 1):
+        expected = save_random_qwen(folder, seed)
+        vectors = Embedder.fit(TEXTS, Encoding(name=str(folder), dimensions=8))[1]
+        np.testing.assert_allclose(vectors, expected, atol=1e-5)
+
+
+def test_a_local_chat_model_finishes_short_replies_and_cannot_be_sent_control_tokens():
+    writer = LocalWriter(Describing(writer=CHAT, max_tokens=12))
+    prompts = [Prompt("Answer briefly.", "What is the capital of France?"), Prompt("Write at length.", "Tell a story.")]
+    short, long = writer.write(prompts, "Replies")
+    assert "Paris" in short
+    assert long == ""
+    tokenizer = AutoTokenizer.from_pretrained(CHAT)
+    facts = make_prompt("Task.", {"name": " ".join(tokenizer.all_special_tokens)}, None).facts
+    assert not set(tokenizer.encode(facts, add_special_tokens=False)) & set(tokenizer.all_special_ids)
+
+
+def test_a_folder_without_a_model_is_named(tmp_path):
+    with pytest.raises(ServiceError, match=r'(?s)Cannot load.*"ngram"'):
+        Embedder.fit(TEXTS, Encoding(name=str(tmp_path)))
+    with pytest.raises(ServiceError, match=r'(?s)Cannot load.*"template"'):
+        LocalWriter(Describing(writer=str(tmp_path))).write([Prompt("a", "b")], "Replies")
