@@ -1,7 +1,7 @@
 """Time the tokenizers beside faiss and superkmeans, on the same vectors in one run.
 
     pip install faiss-cpu superkmeans
-    python benchmarks/tokenizer_speed.py DATA [--rows 1000000] [--vectors FILE.npy]
+    python benchmarks/tokenizer_speed.py DATA [--rows 1000000] [--encoder NAME]
 
 The vectors are those of 60,000 places of DATA/osm-places. For more rows they are tiled, with noise.
 """
@@ -11,6 +11,7 @@ import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -20,21 +21,19 @@ from wherenext.data.read import read_tables
 from wherenext.describe.embedder import Embedder
 from wherenext.describe.stages import describe
 from wherenext.sid import Tokenizer, Tokenizing
+from wherenext.sid.nearest import Search
 
 REAL_PLACES = 60_000
 SIZES = (512, 512, 512)
 NOISE = 0.01
 
 
-def load(data, rows, own_vectors):
+def load(data, rows, encoder):
     tables = read_tables(data / "osm-places" / "places.csv.gz")
     rng = np.random.default_rng(0)
     chosen = rng.permutation(len(tables.places))[:REAL_PLACES]
-    if own_vectors:
-        vectors = np.load(own_vectors)
-    else:
-        texts = describe(tables.places, tables.visits, Describing()).texts
-        vectors = Embedder.fit([texts[row] for row in chosen], Encoding())[1]
+    texts = describe(tables.places, tables.visits, Describing()).texts
+    vectors = Embedder.fit([texts[row] for row in chosen], Encoding(name=encoder))[1]
     tiles = np.arange(rows) % REAL_PLACES
     vectors, lat, lon = vectors[tiles], tables.places.lat[chosen][tiles], tables.places.lon[chosen][tiles]
     if rows > REAL_PLACES:
@@ -50,6 +49,11 @@ def ours(name, vectors, lat, lon):
     if name != "rq-kmeans":
         return seconds, None
     return seconds, squared_error(vectors, [level.centroids for level in tokenizer.levels], codes.T)
+
+
+def without_vnni(*inputs):
+    with patch("wherenext.sid.workers.fastest_search", lambda: Search):
+        return ours("rq-kmeans", *inputs)
 
 
 def peer(cluster, vectors, lat, lon):
@@ -90,6 +94,7 @@ def squared_error(vectors, codebooks, codes):
 
 RUNS = {
     "rq-kmeans": partial(ours, "rq-kmeans"),
+    "rq-kmeans-float32": without_vnni,
     "pro-geo": partial(ours, "pro-geo"),
     "geo-first": partial(ours, "geo-first"),
     "faiss": partial(peer, with_faiss),
@@ -102,11 +107,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--vectors", type=Path, help="60,000 vectors to use instead of the default encoder's")
+    parser.add_argument("--encoder", default=Encoding().name)
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    inputs = load(arguments.data, arguments.rows, arguments.vectors)
+    inputs = load(arguments.data, arguments.rows, arguments.encoder)
 
     print(f"{inputs[0].shape[0]:,} × {inputs[0].shape[1]} vectors ({inputs[0].nbytes / 1e6:,.0f} MB), codes {SIZES}")
     for name in arguments.runs:
@@ -114,7 +119,7 @@ def main():
         RUNS[name](*(array[:40_000] for array in inputs))
         results = [RUNS[name](*inputs) for _ in range(arguments.repeats)]
         error = "" if results[0][1] is None else f"  squared error {results[0][1]:.4f}"
-        print(f"{name:<16}{np.median([seconds for seconds, _ in results]):6.2f} s{error}", flush=True)
+        print(f"{name:<18}{np.median([seconds for seconds, _ in results]):6.2f} s{error}", flush=True)
     if "pro-geo" in arguments.runs:
         tracemalloc.start()
         ours("pro-geo", *inputs)

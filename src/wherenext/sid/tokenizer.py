@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from wherenext.arrays import Floats, Ints
 from wherenext.config.tokenizing import Tokenizing
@@ -96,6 +96,8 @@ class Tokenizer:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write one file into `folder`, replacing an earlier one only when the new one is whole."""
+        from wherenext.data.write import replacing
+
         arrays: dict[str, Any] = {f"network.{number}": layer for number, layer in enumerate(self.network)}
         for number, level in enumerate(self.levels):
             parts = {"centroids": level.centroids, "directions": level.directions}
@@ -108,14 +110,11 @@ class Tokenizer:
             "dimensions": self.dimensions,
             "layers": len(self.network),
         }
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        partial = Path(folder, f".{FILE}.partial")
-        save_file(
-            {name: np.ascontiguousarray(array) for name, array in arrays.items()},
-            partial,
-            {"wherenext": json.dumps(header)},
+        content = save(
+            {name: np.ascontiguousarray(array) for name, array in arrays.items()}, {"wherenext": json.dumps(header)}
         )
-        partial.replace(Path(folder, FILE))
+        with replacing(Path(folder, FILE)) as draft:
+            draft.write_bytes(content)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
