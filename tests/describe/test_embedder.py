@@ -90,6 +90,19 @@ def test_own_vectors_follow_their_places_and_keep_their_distances(tmp_path):
         Embedder.load(tmp_path / "model").embed(["new"])
 
 
+def test_more_own_vectors_land_in_the_same_space_or_are_refused(tmp_path):
+    own = np.random.default_rng(0).normal(size=(30, 9))
+    for name, rows in {"own": own, "more": own[[5, 3]], "narrow": own[:2, :4]}.items():
+        np.save(tmp_path / name, rows)
+    embedder, vectors = Embedder.fit([""] * 30, Encoding(vectors=tmp_path / "own.npy", dimensions=4))
+    order = np.array([1, 0])
+    np.testing.assert_allclose(embedder.embed_own(tmp_path / "more.npy", order), vectors[[3, 5]], atol=1e-6)
+    with pytest.raises(InputError, match="Give 9"):
+        embedder.embed_own(tmp_path / "narrow.npy", order)
+    with pytest.raises(InputError, match='from "ngram"'):
+        Embedder.fit(["a"], Encoding())[0].embed_own(tmp_path / "more.npy", order)
+
+
 @pytest.mark.parametrize(
     ("own", "message"),
     [

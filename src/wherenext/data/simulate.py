@@ -1,11 +1,11 @@
 """A simulated city of any size, with a known structure. Every name, address and visit in it is invented."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike
 from scipy.spatial import cKDTree
 
 from wherenext.arrays import Bools, Floats, Ints
@@ -110,6 +110,7 @@ class _Town:
         """Jump from each point, and return the places of its category nearest to the landing [N, CHOICES]."""
         landing = xy + self.rng.normal(0, 1, xy.shape) * self.rng.exponential(mean_km / 1.25, (len(xy), 1))
         _, found = self._tree.query(self._by_category(landing, category), range(1, min(CHOICES, len(self.xy)) + 1))
+        found = np.asarray(found)
         # Where a category has too few places, the nearest stands in for those of other categories.
         return np.where(self.category[found] == self.category[found[:, :1]], found, found[:, :1])
 
@@ -231,7 +232,7 @@ def _to_degrees(xy: Floats) -> tuple[Floats, Floats]:
     return (CENTRE[0] + north).round(6), (CENTRE[1] + east / np.cos(np.radians(CENTRE[0]))).round(6)
 
 
-def _pick(words: ArrayLike, numbers: Ints, missing: Bools | None = None) -> pa.Array:
+def _pick(words: Sequence[str | None], numbers: Ints, missing: Bools | None = None) -> pa.Array:
     """Return the word of each number, starting over when the words run out."""
     choices = pa.array(words, pa.string())
     return choices.take(pa.array(numbers % len(choices), mask=missing))

@@ -45,13 +45,9 @@ class Embedder:
         sample = np.sort(rng.permutation(len(texts))[:SAMPLE])
         if settings.vectors is not None:
             order = np.arange(len(texts)) if input_order is None else input_order
-            own = read_vectors(settings.vectors, len(order))
-            _, row_of = np.unique(order, return_index=True)
-            projection = Projection.fit(np.asarray(own[row_of[sample]], np.float32), settings.dimensions, rng)
-            embedder = cls(settings, projection, None)
-            vectors = embedder._turn(len(texts), lambda rows: own[row_of[rows]])
-            vectors -= projection.centre
-            return embedder, vectors
+            own = read_vectors(settings.vectors, len(order))[np.argsort(order)[sample]]
+            embedder = cls(settings, Projection.fit(np.asarray(own, np.float32), settings.dimensions, rng), None)
+            return embedder, embedder.embed_own(settings.vectors, order)
 
         sampled = [texts[row] for row in sample.tolist()]
         if settings.name == NGRAM:
@@ -79,6 +75,17 @@ class Embedder:
         if isinstance(encoder, NeuralEncoder):
             encoder.prepare(texts)
         vectors = self._turn(len(texts), lambda rows: encoder.encode(texts[rows]))
+        vectors -= self.projection.centre
+        return vectors
+
+    def embed_own(self, path: Path, input_order: Ints) -> Floats:
+        """Return more of the user's own vectors in the fitted space. The file's row `i` becomes `input_order[i]`."""
+        own, row_of = read_vectors(path, len(input_order)), np.argsort(input_order)
+        if self.encoder is not None:
+            raise InputError(f'{path}: the other places have vectors from "{self.settings.name}". Leave this file out.')
+        if own.shape[1] != (width := len(self.projection.directions)):
+            raise InputError(f"{path}: holds {own.shape[1]} numbers a row. Give {width}, as for the other places.")
+        vectors = self._turn(len(row_of), lambda rows: own[row_of[rows]])
         vectors -= self.projection.centre
         return vectors
 
@@ -113,7 +120,7 @@ class Embedder:
         if self.encoder is None:
             raise InputError(
                 f"This model was fitted on your own vectors ({self.settings.vectors}), so it cannot embed a new text.\n"
-                "Fit it again with a vector for every place, or with an encoder."
+                "Give vectors for the new places too, or fit again with an encoder."
             )
         return self.encoder
 

@@ -62,7 +62,7 @@ def _count_periods(visits: Visits, count: int) -> Floats:
     # The small hours belong to the night before.
     period = (weekday(local - 5 * HOUR) >= 5) * len(PARTS_OF_DAY) + PART_OF_HOUR[local % DAY // HOUR]
     cells = visits.place[timed].astype(np.int64) * len(PERIODS) + period
-    return np.bincount(cells, visits.weight[timed], count * len(PERIODS)).reshape(count, len(PERIODS))
+    return np.asarray(np.bincount(cells, visits.weight[timed], count * len(PERIODS)), float).reshape(count, -1)
 
 
 def strongest(scores: csr_array, count: int) -> Ints:

@@ -34,7 +34,8 @@ class Writer(ABC):
                 log.info(f"{label}: {len(missing):,} to write, {complete:,} cached.")
             for row, reply in track(self._answer(prompts, missing), label, len(missing)):
                 if reply:
-                    cache.put([(keys[row], " ".join(reply.split()).encode(errors="replace"))], sources and sources[row])
+                    line = " ".join(reply.split()).encode(errors="replace")
+                    cache.put([(keys[row], line)], sources[row] if sources else ())
                     complete += 1
                 elif (incomplete := incomplete + 1) >= PATIENCE and incomplete > complete:
                     raise ServiceError(self._complain(label, incomplete))
