@@ -13,6 +13,7 @@ from wherenext.data.visits import NONE
 from wherenext.errors import InputError
 from wherenext.generators.llm import templates
 from wherenext.generators.llm.prompts import Prompts
+from wherenext.generators.queries import VARIANTS, QueryWriter
 from wherenext.geo import to_degrees
 
 PLACE_TASKS = ("id_to_text", "text_to_id", "catalogue_search")
@@ -101,6 +102,10 @@ class Curriculum:
     def _weights(self) -> Floats:
         return np.asarray(self.visits.weight / self.visits.weight.mean())
 
+    @cached_property
+    def _writer(self) -> QueryWriter:
+        return QueryWriter(self.places)
+
     def _ranges(self, task: str, rng: np.random.Generator) -> tuple[Ints, Ints]:
         if task in PLACE_TASKS:
             texts = [*self.prompts.columns, *([] if task == "catalogue_search" else [self.prompts.corpus.profiles])]
@@ -116,7 +121,9 @@ class Curriculum:
 
     def _window_bounds(self, rng: np.random.Generator) -> Ints:
         """Cut each user's visits into as few windows as possible, of about equal length and differently each time."""
-        size, lengths = self.settings.history + 1, [np.zeros(0, int)]
+        # After the instruction, each visit takes an ID and a time token.
+        room = self.prompts.max_tokens - len(self.prompts.encode(self.prompts.frame("next_id", "")))
+        size, lengths = min(self.settings.history + 1, room // (self.prompts.corpus.levels + 1)), [np.zeros(0, int)]
         for visits in np.diff(self.visits.user_starts).tolist():
             if count := math.ceil(visits / size):
                 lengths.append(size - rng.multinomial(count * size - visits, np.full(count, 1 / count)))
@@ -124,9 +131,7 @@ class Curriculum:
 
     def _window(self, start: int, stop: int) -> Example:
         """Return a run of visits, each of which is an answer to those before it."""
-        # An ID and a time token for each visit; the instruction stands before them.
-        room = self.prompts.max_tokens - len(self.prompts.encode(self.prompts.frame("next_id", "")))
-        rows = slice(max(start, stop - room // (self.prompts.corpus.levels + 1)), stop)
+        rows = slice(start, stop)
         first, *times = self.prompts.times(self.visits.time[rows], self.visits.local[rows])
         ids = self.prompts.ids(self.visits.place[rows])
         answer = "".join(time + place for time, place in zip(["", *times], ids, strict=True))
@@ -163,9 +168,7 @@ class Curriculum:
 
     def _made_up_search(self, place: int, rng: np.random.Generator) -> str:
         """Return a search for a place by its name, category or street, from somewhere near it."""
-        name, category, address = (column[place].strip() for column in self.prompts.columns)
-        queries = [query for query in (name, category, address.split(",")[0] or address) if query]
-        query = queries[rng.integers(len(queries))]
+        query = self._writer.write(place, int(rng.integers(VARIANTS)))
         lat, lon = to_degrees(self.places.points[place] + rng.normal(0, SEARCHER_SPREAD_KM, 3))
         if rng.random() < SEARCHES_WITHOUT_LOCATION:
             lat = lon = np.array(np.nan)

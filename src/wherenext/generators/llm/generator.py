@@ -53,7 +53,7 @@ class LlmGenerator:
         base = load_base(name, torch.float32 if settings.tune == "full" else dtype)
         self.settings, self.beams = settings, settings.beams
         # One prompt keeps a CPU busy, and unpadded it has the same scores whatever else is in the batch.
-        self.requests_per_batch = 16 if device.type == "cuda" else 1
+        self.requests_per_batch = settings.training.batch_size if device.type == "cuda" else 1
         self.origin = {"base": base.name, "fingerprint": base.fingerprint, "codebook_sizes": list(sizes)}
         self.vocabulary = Vocabulary(base.tokenizer, sizes, with_times=settings.prompts == "brief")
         with torch.random.fork_rng(devices=[]):

@@ -8,6 +8,7 @@ from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding, linear
+from transformers import GenerationConfig
 
 from wherenext.config.llm import Llm
 from wherenext.generators.llm.attention import Memory
@@ -62,7 +63,7 @@ class Network(nn.Module):
         if settings.tune != "full":
             add_lora(model, settings)
         if settings.gradient_checkpointing:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+            model.activation_checkpointing_enable({"use_reentrant": False})
         # Checkpointing acts in training mode only. Nothing here has dropout, so that mode can simply stay on.
         model.train()
 
@@ -132,7 +133,12 @@ class Network(nn.Module):
         model.resize_token_embeddings(self.words + len(self.added_inputs()), mean_resizing=False)
         model.get_input_embeddings().weight[self.words :] = self.added_inputs().cpu()
         model.get_output_embeddings().weight[self.words :] = self.added_outputs().cpu()
-        model.gradient_checkpointing_disable()
+        model.activation_checkpointing_disable()
+        # A chat model's own settings sample and penalise repeats, which would demote every return visit.
+        ends = {
+            name: getattr(model.generation_config, name) for name in ("bos_token_id", "eos_token_id", "pad_token_id")
+        }
+        model.generation_config = GenerationConfig(**ends)
         model.set_attn_implementation("sdpa")
         return model.to(self.dtype).eval()
 
