@@ -17,7 +17,7 @@ log = logging.getLogger("wherenext")
 console = Console(stderr=True)
 
 
-def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Yield `items`, showing how far the work has come. `log.setLevel("ERROR")` silences it."""
     if not log.isEnabledFor(logging.WARNING):
         yield from items
@@ -27,6 +27,6 @@ def track(items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
         last_line = time.monotonic()
         for done, item in enumerate(items):
             if time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
-                console.out(f"{label}: {done:,} of {total:,}", highlight=False)
+                console.out(f"{label}: {done:,}" + (f" of {total:,}" if total else ""), highlight=False)
                 last_line = time.monotonic()
             yield item

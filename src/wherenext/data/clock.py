@@ -6,6 +6,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pyarrow as pa
 
 from wherenext.arrays import Floats, Ints
 
@@ -48,9 +49,9 @@ def weekday(local: Ints) -> Ints:
 
 
 def _offsets(seconds: Ints, zones: Ints, names: Sequence[str], look_up: Callable[[str, int], int]) -> Ints:
-    keys, inverse = np.unique(seconds // QUARTER * len(names) + zones, return_inverse=True)
-    found = [look_up(names[key % len(names)], key // len(names) * QUARTER) for key in keys.tolist()]
-    return np.array(found, np.int64)[inverse]
+    keys = pa.array(seconds // QUARTER * len(names) + zones).dictionary_encode()
+    found = [look_up(names[key % len(names)], key // len(names) * QUARTER) for key in keys.dictionary.to_pylist()]
+    return np.array(found, np.int64).take(keys.indices.to_numpy())
 
 
 @lru_cache(maxsize=1 << 16)

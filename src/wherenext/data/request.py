@@ -1,10 +1,12 @@
 """A request and its reply: the same in Python, in a batch file and over HTTP."""
 
 from datetime import datetime
-from typing import Annotated, NotRequired, Self
+from typing import Annotated, Any, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator, with_config
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator, with_config
 from typing_extensions import TypedDict
+
+from wherenext.errors import InputError, explain
 
 MOST_RESULTS = 1_000
 MOST_HISTORY = 100_000
@@ -45,10 +47,17 @@ class Request(BaseModel):
     new_only: bool = False
     """Leave out the places in the history."""
     categories: Listed | None = None
-    """Allow only these categories. Letter case and accents do not matter."""
+    """Allow only these categories. A part of a list or path counts, and case and accents do not."""
     include: Listed | None = None
     """Allow only these places. An empty list allows nothing."""
     exclude: Listed | None = None
+
+    @classmethod
+    def checked(cls, request: "Request | dict[str, Any]") -> Self:
+        try:
+            return cls.model_validate(request)
+        except ValidationError as error:
+            raise InputError(f"Bad request: {explain(error)}") from None
 
     @model_validator(mode="after")
     def _location_is_whole(self) -> Self:

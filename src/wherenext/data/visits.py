@@ -83,3 +83,19 @@ class Visits:
     @cached_property
     def user_numbers(self) -> dict[str, int]:
         return {user: number for number, user in enumerate(self.users)}
+
+    def joined(self, other: "Visits") -> tuple["Visits", Ints]:
+        """Return both logs as one, and where each of its rows came from: `other`'s rows count on from `len(self)`."""
+        columns = {name: np.concatenate([column, other.columns[name]]) for name, column in self.columns.items()}
+        for column, names in (("user", "users"), ("query", "queries"), ("search", "searches")):
+            columns[names] = sorted({*getattr(self, names), *getattr(other, names)})
+            number_of = {name: number for number, name in enumerate(columns[names])}
+            columns[column] = np.concatenate(
+                [
+                    np.array([*map(number_of.get, getattr(log, names)), NONE], np.int32)[getattr(log, column)]
+                    for log in (self, other)
+                ]
+            )
+        both = Visits(**columns)
+        order = both.canonical_order()
+        return both.take(order), order

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -13,6 +14,7 @@ from wherenext.arrays import Bools, Floats, Ints, spread
 from wherenext.data.contexts import Contexts
 from wherenext.data.places import Places
 from wherenext.data.visits import Visits
+from wherenext.generators.matching import tidy
 from wherenext.sid.trie import ROOT, Trie
 
 Wanted = Callable[[Ints, Ints], Bools]
@@ -44,6 +46,11 @@ class Corpus:
     @property
     def levels(self) -> int:
         return len(self.codebook_sizes)
+
+    @cached_property
+    def logged_queries(self) -> dict[str, int]:
+        """The log's queries, tidied, each with a number."""
+        return {text: number for number, text in enumerate(dict.fromkeys(map(tidy, self.visits.queries)))}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,44 @@
+"""`wherenext demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wherenext.cli.show import show_reply
+from wherenext.progress import log
+
+LATER_SHARE = 0.1
+QUERY = "ramen"
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables and the model go.")] = Path(
+        "wherenext-demo"
+    ),
+) -> None:
+    """Fit, recommend, search and evaluate in a simulated city. Nothing is downloaded."""
+    from wherenext.data.simulate import simulate
+    from wherenext.data.write import write_csv
+    from wherenext.evaluation.evaluate import evaluate
+    from wherenext.recommender.fitting import fit
+    from wherenext.recommender.folder import check_target
+
+    places, visits, later = (out / f"simulated-{name}.csv" for name in ("places", "visits", "later-visits"))
+    check_target(out / "model")
+    log.info("This city is simulated: its places, people and figures are invented.")
+    city = simulate(searches=0.1)
+    cut = round(len(city.visits) * (1 - LATER_SHARE))
+    for table, path in ((city.places, places), (city.visits[:cut], visits), (city.visits[cut:], later)):
+        write_csv(table, path)
+    model = fit(places, visits)
+    model.save(out / "model")
+
+    user, time = (city.visits[column][cut].as_py() for column in ("user_id", "time"))
+    print(f"\n$ wherenext recommend {out / 'model'} --user {user} --time {time.isoformat()} -k 5")
+    show_reply(model.recommend(user, time=time, k=5))
+    lat, lon = (round(city.places[axis][0].as_py(), 3) for axis in ("lat", "lon"))
+    print(f"\n$ wherenext recommend {out / 'model'} --query {QUERY} --near {lat},{lon} --time {time.isoformat()} -k 5")
+    show_reply(model.recommend(query=QUERY, near=(lat, lon), time=time, k=5))
+    print(f"\n$ wherenext evaluate {out / 'model'} {later}")
+    print(evaluate(model, later))

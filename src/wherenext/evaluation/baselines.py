@@ -1,0 +1,140 @@
+"""Simple rules that a model has to beat. They get the same contexts and the same eligible places as the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+
+from wherenext.arrays import Floats, Ints, compiled
+from wherenext.data.clock import hour_of_day
+from wherenext.data.contexts import Contexts
+from wherenext.data.places import Places
+from wherenext.data.visits import NONE, Visits
+from wherenext.decode.eligible import Eligible
+from wherenext.decode.ranking import Ranking
+from wherenext.generators.matching import COSINE, COVERAGE, text_index, tidy
+from wherenext.geo import distance_km, to_points
+
+Scores = tuple[Ints, Floats]
+"""The distinct places that a rule has an opinion on, and a positive score for each."""
+NO_OPINION: Scores = np.empty(0, np.int64), np.empty(0)
+
+
+@dataclass(frozen=True)
+class Case:
+    history: Ints
+    hours: Floats
+    """The hour of day of each visit in the history."""
+    hour: float
+    lat: float
+    lon: float
+    query: str
+    depth: int
+    """Enough places to fill the list, even if all of the history is barred."""
+
+
+Rule = Callable[[Case], Scores]
+
+
+class Baselines:
+    """Counts from the log that the model was fitted on."""
+
+    def __init__(self, places: Places, visits: Visits) -> None:
+        self._places, self._visits = places, visits
+        self._popularity = (1 + np.bincount(visits.place, minlength=len(places))) * ~places.closed
+        self._by_popularity = np.argsort(-self._popularity, kind="stable")
+        self._popularity_rank = np.argsort(self._by_popularity)
+        self.for_next_place: dict[str, Rule] = {
+            "popular": lambda case: NO_OPINION,
+            "popular and near": self._popular_and_near,
+            "most visited": lambda case: _tally(case.history, np.ones(len(case.history))),
+            "habit": _habit,
+            "Markov": self._markov,
+        }
+        self.for_search: dict[str, Rule] = {
+            "nearest match": self._nearest_match,
+            "popular and near": self._popular_and_near_match,
+            "text match with distance": self._text_with_distance,
+        }
+
+    def rank(self, rule: Rule, contexts: Contexts, eligible: Eligible, k: Ints) -> Ranking:
+        """Return the rule's best eligible places. Popularity breaks its ties and fills its short lists."""
+        lat, lon = contexts.here(self._places)
+        opinions = []
+        for number, (start, stop) in enumerate(zip(contexts.start, contexts.stop, strict=True)):
+            history, hours = contexts.trails.place[start:stop], hour_of_day(contexts.trails.local[start:stop])
+            hour, depth = float(hour_of_day(contexts.local[number])), k[number] + len(set(history.tolist()))
+            places, scores = rule(Case(history, hours, hour, lat[number], lon[number], contexts.query[number], depth))
+            best = np.argpartition(-scores, depth)[:depth] if len(places) > 4 * depth else slice(None)
+            filling = np.setdiff1d(self._by_popularity[:depth], places[best], assume_unique=True)
+            opinions.append((np.append(places[best], filling), np.append(scores[best], np.zeros(len(filling)))))
+
+        request = np.repeat(np.arange(len(contexts)), [len(places) for places, _ in opinions])
+        place, score = (np.concatenate(column) for column in zip(*opinions, strict=True))
+        allowed = eligible.allows(request, place)
+        request, place, score = request[allowed], place[allowed], score[allowed]
+        return Ranking.best(request, place, np.log(score + 1e-300), k, self._popularity_rank[place])
+
+    def _popular_and_near(self, case: Case) -> Scores:
+        if np.isnan(case.lat):
+            return NO_OPINION
+        scores = _gravity(self._popularity, self._places.points, to_points(case.lat, case.lon))
+        return np.arange(len(scores)), scores
+
+    def _markov(self, case: Case) -> Scores:
+        """Where people went next from the last place. The user's own moves count ten times."""
+        if not len(case.history):
+            return NO_OPINION
+        last, moves = case.history[-1], self._moves
+        row, own = slice(moves.indptr[last], moves.indptr[last + 1]), case.history[1:][case.history[:-1] == last]
+        return _tally(np.append(moves.indices[row], own), np.append(moves.data[row], np.full(len(own), 10)))
+
+    def _nearest_match(self, case: Case) -> Scores:
+        places, km = self._good_matches(case)
+        return places, 1 / (km + 0.3)
+
+    def _popular_and_near_match(self, case: Case) -> Scores:
+        places, km = self._good_matches(case)
+        return places, self._popularity[places] / (km + 0.3) ** 3
+
+    def _text_with_distance(self, case: Case) -> Scores:
+        matches = text_index(self._places).match([tidy(case.query)])
+        return matches.place, np.exp(matches.measures[:, COSINE] - 0.05 * np.log(self._km(case, matches.place) + 0.2))
+
+    def _good_matches(self, case: Case) -> Scores:
+        """Return the places that hold nearly as much of the query as any does, and their distances."""
+        matches = text_index(self._places).match([tidy(case.query)])
+        places = matches.place[matches.measures[:, COVERAGE] >= 0.9 * matches.measures[:, COVERAGE].max(initial=0)]
+        return places, self._km(case, places)
+
+    def _km(self, case: Case, places: Ints) -> Floats:
+        return np.nan_to_num(distance_km(case.lat, case.lon, self._places.lat[places], self._places.lon[places]))
+
+    @cached_property
+    def _moves(self) -> csr_array:
+        user, place = self._visits.user, self._visits.place
+        rows = np.flatnonzero((user[1:] == user[:-1]) & (user[1:] != NONE))
+        return coo_array((np.ones(len(rows)), (place[rows], place[rows + 1])), shape=(len(self._places),) * 2).tocsr()
+
+
+def _habit(case: Case) -> Scores:
+    """The user's own places, each visit weighted by how recent it is and how near to this hour of the day."""
+    hours_apart = np.abs((case.hour - case.hours + 12) % 24 - 12)
+    return _tally(case.history, 0.95 ** np.arange(len(case.history))[::-1] * (0.1 + np.exp(-(hours_apart**2) / 4.5)))
+
+
+def _tally(places: Ints, weights: Floats) -> Scores:
+    distinct, inverse = np.unique(places, return_inverse=True)
+    return distinct, np.bincount(inverse, weights, len(distinct)).astype(np.float64)
+
+
+@compiled
+def _gravity(popularity: Ints, points: Floats, here: Floats) -> Floats:
+    """Return popularity over squared distance, softened within a few hundred metres."""
+    scores = np.empty(len(points))
+    for place in range(len(points)):
+        x, y, z = points[place, 0] - here[0], points[place, 1] - here[1], points[place, 2] - here[2]
+        scores[place] = popularity[place] / (0.1 + x * x + y * y + z * z)
+    return scores

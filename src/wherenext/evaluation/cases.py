@@ -1,0 +1,58 @@
+"""Later visits as test cases. A case's history is every earlier visit of its user, in either log, and never itself."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wherenext.arrays import Bools, Ints
+from wherenext.data.contexts import Contexts
+from wherenext.data.visits import NO_TIME, NONE, Visits
+from wherenext.errors import InputError
+from wherenext.progress import log
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    contexts: Contexts
+    answers: Ints
+    groups: Ints
+    """Cases of one user, or one search, share a number."""
+    is_return: Bools
+    """Whether the answer is in the history."""
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    @classmethod
+    def of(cls, known: Visits, later: Visits, is_case: Bools | None = None) -> Self:
+        """Return the rows of `later` that are cases, by default all, for a model that was fitted on `known`."""
+        is_case = np.ones(len(later), bool) if is_case is None else is_case
+        both, source = known.joined(later)
+        _check_unseen(both, source >= len(known), len(later))
+        rows = np.flatnonzero(np.append(np.zeros(len(known), bool), is_case)[source])
+        known_user = np.array([*(known.user_numbers.get(user, NONE) for user in both.users), NONE], np.int32)
+        contexts = Contexts.before(both, rows)
+
+        user, search = both.user[rows].astype(np.int64), both.search[rows].astype(np.int64)
+        groups = np.where(user != NONE, 3 * user, np.where(search != NONE, 3 * search + 1, 3 * rows + 2))
+        spans = zip(contexts.start.tolist(), rows.tolist(), strict=True)
+        is_return = np.array([both.place[row] in both.place[start:row] for start, row in spans], bool)
+        return cls(replace(contexts, user=known_user[user]), both.place[rows], groups, is_return)
+
+    def take(self, chosen: Bools) -> Self:
+        rows = np.flatnonzero(chosen)
+        return type(self)(self.contexts.take(rows), self.answers[rows], self.groups[rows], self.is_return[rows])
+
+
+def _check_unseen(both: Visits, is_later: Bools, later: int) -> None:
+    """Refuse later visits that are mostly the model's own, since it would be shown each answer."""
+    same = (both.user[1:] == both.user[:-1]) & (both.time[1:] == both.time[:-1]) & (both.place[1:] == both.place[:-1])
+    seen = int((same & (is_later[1:] != is_later[:-1]) & (both.time[1:] != NO_TIME)).sum())
+    if seen > max(0.01 * later, 1):
+        raise InputError(
+            f"{seen:,} of the {later:,} later visits are already in the model, which would be tested on what it knows.\n"
+            "Fit on the earlier visits alone, and evaluate on the rest."
+        )
+    if seen:
+        log.warning("%d of the later visits have the same user, time and place as a visit in the model.", seen)

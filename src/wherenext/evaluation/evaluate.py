@@ -1,0 +1,149 @@
+"""A model beside the baselines, on visits that came after those it was fitted on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from wherenext.arrays import Bools, Floats, Ints
+from wherenext.config.reading import Reading
+from wherenext.data.contexts import Contexts
+from wherenext.data.read import AS_FOUND, Source, read_cases, read_visits
+from wherenext.data.request import MOST_RESULTS
+from wherenext.decode.eligible import EVERYWHERE, Eligible, Selection
+from wherenext.decode.ranking import Ranking
+from wherenext.errors import InputError
+from wherenext.evaluation.baselines import Baselines
+from wherenext.evaluation.cases import Cases
+from wherenext.evaluation.metrics import Estimate, accuracy, coverage, estimate, geography, ranks_of
+from wherenext.progress import track
+from wherenext.recommender.model import Recommender
+from wherenext.recommender.queries import vet_queries
+
+MODEL = "wherenext"
+NEXT_PLACE_KS = (1, 5, 10)
+SEARCH_KS = (1, 10, 50, 100)
+SEARCH_MEASURES = ("E–W km", "N–S km", "same category")
+
+Ranker = Callable[[Contexts, Eligible, Ints], Ranking]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    cases: int
+    rows: dict[str, dict[str, Estimate]]
+    """Each method's measures. The model comes first."""
+
+    def __str__(self) -> str:
+        names = list(self.rows[MODEL])
+        lines = [["", *names]]
+        lines += [[method, *(_cell(row.get(name), name) for name in names)] for method, row in self.rows.items()]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        aligned = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines]
+        return "\n".join([f"{self.title}: {self.cases:,} cases", *aligned])
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    tables: list[Table]
+
+    def __str__(self) -> str:
+        return "\n\n".join([*map(str, self.tables), "± is a 95% interval, allowing for each user's cases being alike."])
+
+
+def evaluate(
+    model: Recommender,
+    later: Source,
+    *,
+    cases: tuple[str, str] | None = None,
+    ks: Sequence[int] | None = None,
+    new_only: bool = False,
+    reading: Reading = AS_FOUND,
+) -> Evaluation:
+    """Rank the whole catalogue for each later visit, given the visits before it and its time.
+
+    `cases` is a column and a value: only those rows are scored, and the others serve as history. With `new_only`, the
+    cases are the visits to new places, and only new places may be recommended.
+    """
+    if cases is None:
+        visits, is_case = read_visits(later, model.places, reading), None
+    else:
+        visits, is_case = read_cases(later, model.places, *cases, reading)
+    return evaluate_cases(model, Cases.of(model.visits, visits, is_case), ks, new_only)
+
+
+def evaluate_cases(
+    model: Recommender, cases: Cases, ks: Sequence[int] | None = None, new_only: bool = False
+) -> Evaluation:
+    if ks and not 1 <= min(ks) <= max(ks) <= MOST_RESULTS:
+        raise InputError(f"Each k must lie between 1 and {MOST_RESULTS:,}.")
+    cases = cases.take(~cases.is_return) if new_only else cases
+    if not len(cases):
+        raise InputError("There are no cases to evaluate among the later visits.")
+    baselines, tables = Baselines(model.places, model.visits), []
+    has_query = np.array([bool(query) for query in cases.contexts.query])
+    for title, chosen, rules, usual_ks in (
+        ("Next place", ~has_query, baselines.for_next_place, NEXT_PLACE_KS),
+        ("Search", has_query, baselines.for_search, SEARCH_KS),
+    ):
+        if chosen.any():
+            rankers = {MODEL: model_ranker(model)} | {
+                name: partial(baselines.rank, rule) for name, rule in rules.items()
+            }
+            title += ", new places only" if new_only else ""
+            tables += _tables(title, model, cases.take(chosen), rankers, sorted(set(ks or usual_ks)), new_only)
+    return Evaluation(tables)
+
+
+def model_ranker(model: Recommender, beams: int | None = None) -> Ranker:
+    """Return the model's ranking as a request would get it."""
+
+    def rank(contexts: Contexts, eligible: Eligible, k: Ints) -> Ranking:
+        queries = vet_queries(contexts.query, model.generator.corpus, [[] for _ in contexts.query])
+        return model.rank(replace(contexts, query=queries), eligible, k, beams)
+
+    return rank
+
+
+def rank_cases(model: Recommender, ranker: Ranker, cases: Cases, k: int, new_only: bool = False) -> Ranking:
+    """Return the ranker's `k` best places of the model's catalogue for every case."""
+    size, parts = model.generator.requests_per_batch, []
+    starts = range(0, len(cases), size)
+    for first in track(starts, "Evaluating", len(starts)):
+        contexts = cases.contexts.take(np.arange(first, min(first + size, len(cases))))
+        selections = [
+            Selection(np.unique(contexts.trails.place[start:stop]), inverted=True) if new_only else EVERYWHERE
+            for start, stop in zip(contexts.start, contexts.stop, strict=True)
+        ]
+        ranking = ranker(contexts, Eligible(model.leaves, selections), np.full(len(contexts), k))
+        parts.append((first + ranking.request, ranking.place, ranking.log_score))
+    return Ranking(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _tables(
+    title: str, model: Recommender, cases: Cases, rankers: dict[str, Ranker], ks: Sequence[int], new_only: bool
+) -> list[Table]:
+    subsets: dict[str, Bools] = {title: np.ones(len(cases), bool)}
+    if cases.is_return.any() and not cases.is_return.all():
+        subsets |= {f"{title}, returns": cases.is_return, f"{title}, new places": ~cases.is_return}
+    tables = [Table(name, int(chosen.sum()), {}) for name, chosen in subsets.items()]
+    for method, ranker in rankers.items():
+        ranking = rank_cases(model, ranker, cases, max(ks), new_only)
+        spatial = geography(ranking, model.places, cases.answers, *cases.contexts.here(model.places))
+        measures: dict[str, Floats | Bools] = accuracy(ranks_of(ranking, cases.answers), ks)
+        measures |= {name: spatial[name] for name in ("km", *(SEARCH_MEASURES if cases.contexts.query[0] else ()))}
+        for table, chosen in zip(tables, subsets.values(), strict=True):
+            estimates = {name: estimate(values[chosen], cases.groups[chosen]) for name, values in measures.items()}
+            table.rows[method] = {name: found for name, found in estimates.items() if found}
+            table.rows[method]["coverage"] = coverage(ranking, model.places, chosen)
+    return tables
+
+
+def _cell(found: Estimate | None, measure: str) -> str:
+    if found is None:
+        return ""
+    digits = 1 if measure.endswith("km") else 3
+    margin = "" if found.margin is None else f" ±{found.margin:.{digits}f}".replace("±0.", "±.")
+    return f"{found.value:.{digits}f}{margin}"

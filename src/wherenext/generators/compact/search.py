@@ -1,0 +1,190 @@
+"""The places that a query points to: by their text, by what it means, and by what earlier searchers chose."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints, compiled, offsets
+from wherenext.data.visits import NO_TIME, NONE
+from wherenext.generators.compact.crowd import Crowd
+from wherenext.generators.compact.habits import SAME_HOUR, Memory, minutes_apart, squared_km
+from wherenext.generators.compact.slots import TABLE, slot_of
+from wherenext.generators.matching import COSINE, COVERAGE, MEASURES, Matches, text_index, tidy
+from wherenext.generators.seam import Corpus
+from wherenext.geo import to_points
+
+# The columns of `Hits.fit` after the text measures.
+OF_BEST_COVERAGE, OF_BEST_COSINE, NEAR_BEST, MEANING, OF_BEST_MEANING, VOTES = range(MEASURES, MEASURES + 6)
+VOTE_RANGES_KM = (0.1, 0.3, 1.5, 1e6)
+FIT = VOTES + len(VOTE_RANGES_KM) + 1
+QUERY_SUMMARY = 6
+
+BEST_MATCHES = 128
+SIMILAR_PLACES, BEST_SIMILAR = 256, 48
+VOTERS = 768
+
+
+class Hits(NamedTuple):
+    """The places that request `i`'s query points to, and its remembered ones: `place[starts[i]:starts[i + 1]]`."""
+
+    starts: Ints
+    place: Ints
+    fit: Floats
+    """[hits + 1, FIT]. The last row is zeros, for every other place."""
+    summary: Floats
+    """[requests, QUERY_SUMMARY]"""
+
+    @property
+    def strength(self) -> Floats:
+        """From 0 to 1, for making the shortlist."""
+        by_text = np.maximum(self.fit[:, OF_BEST_COVERAGE], 0.9 * self.fit[:, OF_BEST_MEANING])
+        return np.asarray(np.maximum(by_text, np.minimum(self.fit[:, VOTES + 2], 1)))
+
+
+class Searches:
+    """The logged searches, grouped by query and sorted by latitude so that those near a point are a window."""
+
+    def __init__(self, corpus: Corpus, crowd: Crowd, points: Floats) -> None:
+        self._corpus, self._points = corpus, points
+        visits = corpus.visits
+        merged = np.array([corpus.logged_queries[tidy(text)] for text in visits.queries], np.int64)
+        rows = np.flatnonzero(visits.query != NONE)
+        lat = np.where(np.isnan(visits.lat[rows]), corpus.places.lat[visits.place[rows]], visits.lat[rows])
+        lon = np.where(np.isnan(visits.lon[rows]), corpus.places.lon[visits.place[rows]], visits.lon[rows])
+        order = np.lexsort((lat, merged[visits.query[rows]]))
+        rows, origins = rows[order], to_points(lat[order], lon[order]).astype(np.float32)
+        starts = offsets(np.bincount(merged[visits.query[rows]], minlength=len(corpus.logged_queries)))
+        self._log = starts, origins[:, 2].copy(), origins, visits.place[rows], crowd.tick[rows], visits.local[rows]
+
+    def hits(self, queries: list[str], clock: Ints, local: Ints, here: Floats, memory: Memory) -> Hits:
+        distinct = {query: number for number, query in enumerate(dict.fromkeys(filter(None, queries)))}
+        if not distinct:
+            summary = np.zeros((len(queries), QUERY_SUMMARY), np.float32)
+            no_fit = np.zeros((1, FIT), np.float32)
+            return Hits(np.zeros(len(queries) + 1, np.int64), np.empty(0, np.int32), no_fit, summary)
+        texts = [tidy(query) for query in distinct]
+        asked = np.array([distinct.get(query, NONE) for query in queries])
+        logged = np.array([self._corpus.logged_queries.get(text, NONE) for text in texts])
+        vectors, similar, similarity = self._similar(texts)
+        matches = text_index(self._corpus.places).match(texts)
+        requests, remembered = (asked, logged, clock, local, here), (memory.starts, memory.place)
+        hits = Hits(*_hits(requests, remembered, matches, (similar, similarity), self._log, self._points))
+        if self._corpus.meaning:
+            query = np.repeat(asked, np.diff(hits.starts))
+            meaning = np.einsum("nm,nm->n", vectors[query], self._corpus.meaning.vectors[hits.place])
+            hits.fit[:-1, MEANING] = 4 * meaning
+            hits.fit[:-1, OF_BEST_MEANING] = np.clip(meaning / np.maximum(similarity.max(axis=1), 1e-3)[query], 0, 1)
+        return hits
+
+    def _similar(self, texts: list[str]) -> tuple[Floats, Ints, Floats]:
+        """Return each query's vector, the places closest in meaning, and how close they are."""
+        meaning = self._corpus.meaning
+        count = min(SIMILAR_PLACES, len(self._points)) if meaning else 0
+        similar, similarity = np.empty((len(texts), count), np.int32), np.empty((len(texts), count), np.float32)
+        if meaning is None:
+            return similarity, similar, similarity
+        vectors = meaning.embed_queries(texts)
+        for query, vector in enumerate(vectors):
+            scores = meaning.vectors @ vector
+            similar[query] = np.argpartition(-scores, count - 1)[:count]
+            similarity[query] = scores[similar[query]]
+        return vectors, similar, similarity
+
+
+@compiled
+def _hits(
+    requests: tuple[Ints, Ints, Ints, Ints, Floats],
+    memory: tuple[Ints, Ints],
+    matches: Matches,
+    meanings: tuple[Ints, Floats],
+    log: tuple[Ints, Floats, Floats, Ints, Ints, Ints],
+    points: Floats,
+) -> tuple[Ints, Ints, Floats, Floats]:
+    asked, logged, clocks, local_now, here = requests
+    memory_starts, remembered = memory
+    similar, similarity = meanings
+    room = len(remembered) + (asked >= 0).sum() * (BEST_MATCHES + BEST_SIMILAR + VOTERS)
+    bounds, places = np.zeros(len(asked) + 1, np.int64), np.empty(room, np.int32)
+    fit, summary = np.empty((room + 1, FIT), np.float32), np.zeros((len(asked), QUERY_SUMMARY), np.float32)
+    table, found = np.empty(TABLE, np.int16), np.empty(TABLE + 1, np.int32)
+    votes = np.zeros((TABLE, FIT - VOTES), np.float32)
+
+    for request, query in enumerate(asked):
+        first = bounds[request + 1] = bounds[request]
+        if query < 0:
+            continue
+        table[:], found[-1] = -1, 0
+        for place in remembered[memory_starts[request] : memory_starts[request + 1]]:
+            slot_of(table, found, place, True)
+        own_count = found[-1]
+        matched = matches.place[matches.starts[query] : matches.starts[query + 1]]
+        measures = matches.measures[matches.starts[query] : matches.starts[query + 1]]
+        best_coverage = measures[:, COVERAGE].max() if len(matched) else 0.0
+        best_cosine = measures[:, COSINE].max() if len(matched) else 0.0
+        strength = 12 * measures[:, COVERAGE] / best_coverage + 2 * measures[:, COSINE] / best_cosine
+        for place in _strong_and_near(matched, strength.astype(np.float32), here[request], points, BEST_MATCHES):
+            slot_of(table, found, place, True)
+        for place in _strong_and_near(
+            similar[query], similarity[query] * np.float32(20), here[request], points, BEST_SIMILAR
+        ):
+            slot_of(table, found, place, True)
+        if logged[query] >= 0:
+            _count_votes(log, logged[query], clocks[request], local_now[request], here[request], table, found, votes)
+
+        bounds[request + 1] = first + found[-1]
+        for slot in range(found[-1]):
+            out, row = fit[first + slot], np.searchsorted(matched, found[slot])
+            places[first + slot], out[:] = found[slot], 0
+            if row < len(matched) and matched[row] == found[slot]:
+                out[:MEASURES] = measures[row]
+                out[OF_BEST_COVERAGE] = out[COVERAGE] / best_coverage
+                out[OF_BEST_COSINE] = out[COSINE] / best_cosine
+                out[NEAR_BEST] = out[OF_BEST_COVERAGE] ** 8
+            if votes[slot, len(VOTE_RANGES_KM) - 1] > 0:
+                for kind in range(FIT - VOTES):
+                    out[VOTES + kind] = math.log1p(4 * votes[slot, kind]) / 2
+                summary[request, 1] += votes[slot, 1]
+                votes[slot] = 0
+            side = 2 if slot < own_count else 3
+            summary[request, side] = max(summary[request, side], out[OF_BEST_COVERAGE] ** 4)
+        summary[request, 0], summary[request, 4], summary[request, 5] = 1, best_coverage, best_cosine
+        summary[request, 1] = math.log1p(summary[request, 1])
+    fit[bounds[-1]] = 0
+    return bounds, places[: bounds[-1]], fit[: bounds[-1] + 1], summary
+
+
+@compiled
+def _strong_and_near(places: Ints, strength: Floats, here: Floats, points: Floats, most: int) -> Ints:
+    if len(places) <= most:
+        return places
+    doubts = np.empty(len(places), np.float32)
+    for index, place in enumerate(places):
+        doubts[index] = 0.5 * math.log(0.1 + squared_km(points, place, here)) - strength[index]
+    return places[doubts <= np.partition(doubts, most - 1)[most - 1]][:most]
+
+
+@compiled
+def _count_votes(
+    log: tuple[Ints, Floats, Floats, Ints, Ints, Ints],
+    query: int,
+    clock: int,
+    local: int,
+    here: Floats,
+    table: Ints,
+    found: Ints,
+    votes: Floats,
+) -> None:
+    """Let each earlier search for this query vote for its answer, by how near to here it was made."""
+    starts, heights, origins, answers, ticks, times = log
+    middle = starts[query] + np.searchsorted(heights[starts[query] : starts[query + 1]], here[2])
+    first = max(starts[query], min(middle - VOTERS // 2, starts[query + 1] - VOTERS))
+    for row in range(first, min(first + VOTERS, starts[query + 1])):
+        if ticks[row] >= clock:
+            continue
+        tally, squared = votes[slot_of(table, found, answers[row], True)], squared_km(origins, row, here)
+        freshness = 0.25 + (ticks[row] / clock) ** 4
+        for kind, reach in enumerate(VOTE_RANGES_KM):
+            tally[kind] += freshness / (1 + squared / (reach * reach)) ** 2
+        if local != NO_TIME:
+            tally[-1] += freshness * SAME_HOUR[minutes_apart(times[row], local), 2] / (1 + squared / 0.25)

@@ -1,0 +1,72 @@
+"""A request's filters, turned into the places that it may be given."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+
+from wherenext.arrays import Ints
+from wherenext.data.places import Places
+from wherenext.data.request import Request
+from wherenext.data.visits import NONE
+from wherenext.decode.eligible import EVERYWHERE, Selection
+from wherenext.describe.grams import fold
+from wherenext.geo import chord_km, distance_km, to_points
+from wherenext.recommender.situate import note_unknown
+
+NOWHERE = np.empty(0, np.int64)
+# A category may be a list or a path: "Bars, Tacos" or "Dining > Bar".
+CATEGORY_PARTS = re.compile("[,;>]")
+
+
+class Filters:
+    def __init__(self, places: Places) -> None:
+        self._places = places
+
+    def select(self, request: Request, visited: Ints, lat: float, lon: float, notes: list[str]) -> Selection:
+        """Return the places that pass every filter. The work grows with the narrowest filter, not the catalogue."""
+        allowed = None if request.include is None else self._rows(request.include, "include", notes)
+        if request.radius_km is not None:
+            allowed = self._within(allowed, lat, lon, request.radius_km, notes)
+        if request.categories is not None:
+            allowed = self._of_categories(allowed, request.categories, notes)
+
+        barred = self._rows(request.exclude, "exclude", notes) if request.exclude else NOWHERE
+        if request.new_only:
+            barred = np.union1d(barred, visited)
+        if allowed is not None:
+            return Selection(np.setdiff1d(allowed, barred, assume_unique=True), inverted=False)
+        return Selection(barred, inverted=True) if len(barred) else EVERYWHERE
+
+    def _rows(self, ids: list[str], key: str, notes: list[str]) -> Ints:
+        rows = self._places.rows(ids)
+        note_unknown([ids[index] for index in np.flatnonzero(rows == NONE)], f'places in "{key}"', notes)
+        return np.unique(rows[rows != NONE])
+
+    def _within(self, allowed: Ints | None, lat: float, lon: float, radius_km: float, notes: list[str]) -> Ints:
+        places = self._places
+        if np.isnan(lat):
+            notes.append('A radius needs a location. Give "lat" and "lon", or a user with a history.')
+            return NOWHERE
+        if allowed is None:
+            # The tree gets a millimetre of slack; the great circle decides.
+            allowed = np.array(places.tree.query_ball_point(to_points(lat, lon), chord_km(radius_km) + 1e-6), np.int64)
+        return allowed[distance_km(lat, lon, places.lat[allowed], places.lon[allowed]) <= radius_km]
+
+    def _of_categories(self, allowed: Ints | None, names: list[str], notes: list[str]) -> Ints:
+        category, called = self._categories
+        note_unknown([name for name in names if fold(name) not in called], "categories", notes)
+        wanted = [number for name in names for number in called.get(fold(name), ())]
+        if allowed is None:
+            return np.flatnonzero(np.isin(category, wanted, kind="table")) if wanted else NOWHERE
+        return allowed[np.isin(category[allowed], wanted)]
+
+    @cached_property
+    def _categories(self) -> tuple[Ints, dict[str, list[int]]]:
+        """Each place's category as a number, and the numbers that each folded name, or part of a name, calls for."""
+        category, names = self._places.labels("category")
+        called: dict[str, list[int]] = {}
+        for number, name in enumerate(names):
+            for part in {name, *CATEGORY_PARTS.split(name)}:
+                called.setdefault(fold(part), []).append(number)
+        return category, called
