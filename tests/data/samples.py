@@ -12,7 +12,7 @@ PLACES = """\
 place_id,name,category,lat,lon,rating
 007,"Noodles, Etc.",Ramen,40.7301,-73.9912,4.5
 7,Café Tilleul,Café,40.7412,-73.9807,4
-NA,Harbour Gym,Gym,40.7023,-74.0131,
+NA,Harbour's Gym - East,Gym,40.7023,-74.0131,
 9007199254740993,Kissa Momo,Café,35.6812,139.7671,3.5
 """
 VISITS = """\

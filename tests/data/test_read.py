@@ -125,6 +125,9 @@ def test_two_spellings_of_one_instant_agree(tmp_path):
         ("7,Café Tilleul,,41.5,-74,", r"one ID to one place, but 2 rows do not \(row 3: 7; row 6: 7\)"),
         ("7,Another Shop,,40.7412,-73.9807,", "one ID to one place"),
         ("x,Fish, Chips,Pub,40.7,-74,4", r"6 fields of the header.*row 6: x \| Fish"),
+        ("x,,,(40.7),-74,", r'"lat" must hold numbers.*row 6'),
+        ("Total,,,162.9,-295.9,12", "must have latitudes.*row 6"),
+        ("```", "6 fields of the header.*row 6"),
         ("x,Cut short,Pub,40.7", "6 fields of the header.*row 6"),
     ],
 )

@@ -1,6 +1,7 @@
 """Reading places and visits from files and frames. Each function logs the columns that it used and left."""
 
 from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from wherenext.data.tables.names import PLACE_NAMES, VISIT_NAMES, candidates, ke
 from wherenext.data.tables.sheet import Sheet, listed
 from wherenext.data.tables.sources import Source as Source
 from wherenext.data.tables.sources import open_sheet
-from wherenext.data.tables.values import to_labels
+from wherenext.data.tables.values import Labels, to_labels
 from wherenext.data.visits import Visits
 from wherenext.data.write import write_csv
 from wherenext.errors import InputError
@@ -81,23 +82,32 @@ def read_cases(
     source: Source, places: Places, column: str, value: str, reading: Reading = AS_FOUND
 ) -> tuple[Visits, Bools]:
     """Return the visits, and which of them have `value` in `column`. At least one must."""
+    visits, (marks,) = read_marked(source, places, [column], reading)
+    marked = marks.where(np.array(pc.equal(pc.utf8_lower(marks.values), value.lower()), bool))
+    if not marked.any():
+        name = source if isinstance(source, str | PathLike) else "visits"
+        raise InputError(f'{name}: no row has "{value}" in column "{column}", only {listed(marks.values.to_pylist())}.')
+    return visits, marked
+
+
+def read_marked(
+    source: Source, places: Places, columns: list[str], reading: Reading = AS_FOUND
+) -> tuple[Visits, list[Labels]]:
+    """Return the visits, and their values in some further columns."""
     reader = _Reader(reading)
     sheet = reader.open(source, "visits")
-    if not (found := candidates(key(column), sheet.table.column_names)):
-        raise sheet.error(f'there is no column "{column}". The columns are {listed(sheet.table.column_names)}.')
+    marks = []
+    for column in columns:
+        if not (found := candidates(key(column), sheet.table.column_names)):
+            raise sheet.error(f'there is no column "{column}". The columns are {listed(sheet.table.column_names)}.')
+        sheet.read.add(found[0])
+        marks.append(to_labels(sheet.table[found[0]], sheet.is_csv, is_id=False))
     visits, rows = reader.visits(sheet, places)
-    marks = to_labels(sheet.table[found[0]], sheet.is_csv, is_id=False)
-    marked = marks.where(np.array(pc.equal(pc.utf8_lower(marks.values), value.lower()), bool))[rows]
-    if not marked.any():
-        raise sheet.error(f'no row has "{value}" in column "{found[0]}". It holds {listed(marks.values.to_pylist())}.')
-    # Of twin rows with one marked, the last is the case, wherever it stood in the file.
-    differs = np.any(
-        [(cells[1:] != cells[:-1]) & (cells[1:] == cells[1:]) for cells in visits.columns.values()], axis=0
-    )
-    marked = marked[np.lexsort((marked, np.append(0, np.cumsum(differs))))]
-    sheet.read.add(found[0])
     reader.report()
-    return visits, marked
+    # Visits that are the same but for their marks go in the order of the marks, not that of the file.
+    is_twin = np.all([(x[1:] == x[:-1]) | np.isnan(x[1:]) & np.isnan(x[:-1]) for x in visits.columns.values()], axis=0)
+    rows = rows[np.lexsort([*(mark.codes[rows] for mark in marks), np.append(0, np.cumsum(~is_twin))])]
+    return visits, [mark.take(rows) for mark in marks]
 
 
 class _Reader:

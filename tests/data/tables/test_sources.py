@@ -47,6 +47,7 @@ SPELLINGS = {
     "reversed columns": lambda text: "".join(";".join(row[::-1]) + "\n" for row in rows_of(text)),
     "decomposed accents": lambda text: unicodedata.normalize("NFD", text),
     "no-break spaces and line breaks": lambda text: text.replace("Kissa ", "Kissa\u00a0").replace(", Etc", ",\nEtc"),
+    "curly apostrophe and dash": lambda text: text.replace("'", "\u2019").replace(" - ", " \u2013 "),
     "typographic minus": lambda text: text.replace(",-7", ",\u22127"),
     "n/a for a missing number": lambda text: text.replace("-74.0131,", "-74.0131,n/a"),
     "json lines": lambda text: "\r\n\r\n".join(map(json.dumps, records_of(text))),
@@ -68,7 +69,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, clean, spelli
 @pytest.mark.parametrize(
     "frame",
     [table_of, records_of, lambda text: pl.DataFrame(records_of(text)), lambda text: pd.DataFrame(records_of(text)),
-     lambda text: pd.DataFrame(records_of(text), dtype="category"), lambda text: pd.DataFrame(records_of(text)).set_index("place_id"),
+     lambda text: pd.DataFrame(records_of(text), dtype="category"),
+     lambda text: pd.DataFrame(records_of(text)).set_index("place_id"),
      lambda text: pl.DataFrame(records_of(text)).cast({"place_id": pl.Categorical})],
 )  # fmt: skip
 def test_a_frame_reads_as_the_file(tmp_path, clean, frame):

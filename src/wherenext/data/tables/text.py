@@ -21,10 +21,10 @@ def load(path: Path) -> Bytes:
         # Copying a large file into memory takes as long as parsing it.
         is_large = path.stat().st_size > BLOCK
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
-    return _unpack(str(path), data) if data[:2] == b"\x1f\x8b" else data
+    return unpack(str(path), data) if data[:2] == b"\x1f\x8b" else data
 
 
-def _unpack(name: str, data: Bytes) -> bytes:
+def unpack(name: str, data: Bytes) -> bytes:
     unpacked = io.BytesIO()
     try:
         with gzip.open(io.BytesIO(data)) as file:

@@ -101,5 +101,6 @@ def _tidy(text: pa.Array) -> pa.Array:
     unusual = pc.invert(pc.string_is_ascii(text))
     composed = [unicodedata.normalize("NFC", value) for value in text.filter(unusual).to_pylist()]
     text = pc.replace_with_mask(text, unusual, pa.array(composed, pa.string()))
+    text = pc.replace_substring(pc.replace_substring(text, "’", "'"), " – ", " - ")
     text = pc.replace_substring_regex(text, r"\x1b\[[0-9;]*m", "")
     return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"[\pZ\p{Cc}]+", " "))
