@@ -10,6 +10,7 @@ TokenizerName = Literal["pro-geo", "geo-first", "rq-kmeans", "rq-cosine", "rq-va
 Fusion = Literal["rotate", "concatenate", "add", "replace"]
 Rotation = Literal["azimuth+", "azimuth-", "distance+", "distance-"]
 
+GEO_TOKENIZERS = ("pro-geo", "geo-first")
 USUAL_LEVELS = 3
 
 
@@ -68,7 +69,7 @@ class Tokenizing(Section):
     @property
     def geo_levels(self) -> tuple[int, ...]:
         """The levels, counted from 1, at which coordinates are fused with the residual."""
-        return (self.geography.levels or (self.depth,)) if self.name in ("pro-geo", "geo-first") else ()
+        return (self.geography.levels or (self.depth,)) if self.name in GEO_TOKENIZERS else ()
 
     @property
     def uses_opq(self) -> bool:

@@ -13,7 +13,7 @@ def paired_p_value(differences: Floats, groups: Ints) -> float:
 
     The cases of one group, such as a user, rise and fall together, so the two models swap places for a whole group.
     """
-    totals = np.bincount(groups, differences)
+    totals = np.bincount(np.unique(groups, return_inverse=True)[1], differences)
     totals = totals[totals != 0]
     rng, observed, as_extreme = np.random.default_rng(0), abs(totals.sum()) - 1e-9, 0
     block = max(SIGNS_AT_ONCE // max(len(totals), 1), 1)

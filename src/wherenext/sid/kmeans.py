@@ -19,8 +19,8 @@ SPLIT_STEP = 0.01
 FIRST_ROWS_PER_CODE = 16
 MOST_ROWS_PER_CODE = 256
 FEWEST_ROWS = 8192
-PASSES = 16
-SETTLING_PASSES = 4
+PASSES = 8
+SETTLING_PASSES = 2
 """The last passes move no code from one cluster to another."""
 MOST_MOVED_SHARE = 0.1
 CHEAP_MERGE = 0.3
@@ -35,7 +35,9 @@ def sample_rows(count: int, size: int, rng: np.random.Generator) -> Ints:
 def sample_sizes(count: int, size: int) -> list[int]:
     """Return how many rows each pass with a full codebook reads."""
     first = min(count, max(FIRST_ROWS_PER_CODE * size, FEWEST_ROWS))
-    return [round(rows) for rows in np.geomspace(first, count, PASSES)]
+    # A small catalogue is read whole from the start, and more passes over it cost next to nothing.
+    passes = 2 * PASSES if count <= FEWEST_ROWS else PASSES
+    return [round(rows) for rows in np.geomspace(first, count, passes)]
 
 
 def schedule(count: int, size: int) -> list[tuple[int, int]]:

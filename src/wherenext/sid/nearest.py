@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from wherenext.arrays import Floats, Ints
 from wherenext.sid import kernels
 
-SCORES_IN_CACHE = 2**17
+SCORES_IN_CACHE = 2**18
 
 
 class Search:

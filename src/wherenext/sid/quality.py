@@ -1,8 +1,10 @@
 """How good a set of IDs is: how many there are, how tight on the map, how pure in meaning."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from math import prod
-from typing import Any
+from statistics import fmean
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,6 +42,19 @@ class Quality:
     p95_km: float
     purity: float | None
     """The share of places whose category is the commonest under their prefix."""
+
+    @classmethod
+    def mean(cls, runs: Sequence[Self]) -> Self:
+        """Return the mean of several runs on one catalogue, with counts rounded."""
+
+        def mean_of(values: Sequence[Any]) -> Any:
+            if isinstance(values[0], tuple):
+                return tuple(map(mean_of, zip(*values, strict=True)))
+            if values[0] is None:
+                return None
+            return round(fmean(values)) if isinstance(values[0], int) else fmean(values)
+
+        return cls(*mean_of([astuple(run) for run in runs]))
 
     def figures(self) -> dict[str, str]:
         """Return each figure as text, under its label."""

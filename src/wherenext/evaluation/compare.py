@@ -1,0 +1,156 @@
+"""Tokenizers side by side on one catalogue: the quality of their IDs, and the accuracy of a model fitted on each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wherenext.arrays import Floats, Ints
+from wherenext.config.settings import Settings
+from wherenext.data.read import Source, Tables, read_cases, read_tables, read_visits
+from wherenext.data.request import MOST_RESULTS
+from wherenext.data.visits import NONE, Visits
+from wherenext.describe.embedder import Embedder
+from wherenext.describe.stages import describe
+from wherenext.errors import InputError
+from wherenext.evaluation.cases import Cases
+from wherenext.evaluation.comparison import Accuracy, Comparison, Row
+from wherenext.evaluation.metrics import accuracy, estimate, ranks_of
+from wherenext.evaluation.significance import holm, paired_p_value
+from wherenext.evaluation.studies import Study, choose_study
+from wherenext.progress import log
+from wherenext.sid import Quality, Tokenizer, add_suffix, measure
+
+MOST_HELD_OUT = 10_000
+
+Scores = dict[str, Floats]
+"""Each measure's value for each case."""
+
+
+def compare(
+    places: Source,
+    visits: Source | None = None,
+    *,
+    study: str | Sequence[str] = "tokenizers",
+    later: Source | None = None,
+    cases: tuple[str, str] | None = None,
+    ids_only: bool = False,
+    seeds: int = 1,
+    ks: Sequence[int] = (1, 10),
+    config: str | Path | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Compare the tokenizers of a named study, or those of a list of names, on the same vectors.
+
+    Given visits, a model is fitted for each and scored on `later`, or else on the latest visits, which are held out.
+    `cases` marks rows of `later` as in `evaluate`. With `ids_only` the visits only serve the places' texts. Figures are
+    means over `seeds` seeds, and keyword settings are those of `fit`.
+    """
+    chosen, planned = Settings.of(config, **settings), choose_study(study)
+    if seeds < 1 or not ks or not 1 <= min(ks) <= max(ks) <= MOST_RESULTS:
+        raise InputError(f"There must be at least one seed, and each k must lie between 1 and {MOST_RESULTS:,}.")
+    if cases and later is None:
+        raise InputError("--cases marks rows of the later visits, so give those with --later.")
+    # Settings that one variant cannot take are refused before the others have been fitted.
+    for variant in planned.variants:
+        variant.applied_to(chosen)
+
+    tables, test = read_tables(places, visits, chosen.reading), None
+    if len(tables.visits) and not ids_only:
+        known, test = _cases(tables, later, cases, chosen)
+        tables = replace(tables, visits=known)
+    elif later is not None:
+        raise InputError("--later scores models, so give the visits to fit them on, and leave out --ids-only.")
+    return _Bench(tables, chosen, test, sorted(set(ks))).run(planned, seeds)
+
+
+def _cases(
+    tables: Tables, later: Source | None, marked: tuple[str, str] | None, settings: Settings
+) -> tuple[Visits, Cases]:
+    """Return the visits to learn from, and the cases to score."""
+    from wherenext.train.supervised import latest_rows
+
+    visits, is_case = tables.visits, None
+    if later is None:
+        is_held = np.zeros(len(visits), bool)
+        is_held[latest_rows(visits, MOST_HELD_OUT, settings.seed)] = True
+        # The other answers to a held-out search would give it away.
+        is_held |= (visits.search != NONE) & np.isin(visits.search, visits.search[is_held])
+        visits, held = visits.take(~is_held), visits.take(is_held)
+    elif marked:
+        held, is_case = read_cases(later, tables.places, *marked, settings.reading)
+    else:
+        held = read_visits(later, tables.places, settings.reading)
+    if not len(held) or not len(visits):
+        raise InputError(
+            "There are too few visits to score models on. Give later ones with --later, or use --ids-only."
+        )
+    return visits, Cases.of(visits, held, is_case)
+
+
+@dataclass(eq=False)
+class _Bench:
+    """What all the variants share: the texts, the vectors and the cases."""
+
+    tables: Tables
+    settings: Settings
+    cases: Cases | None
+    ks: list[int]
+
+    def __post_init__(self) -> None:
+        tables, settings = self.tables, self.settings
+        self.description = describe(tables.places, tables.visits, settings.describe)
+        self.embedder, self.vectors = Embedder.fit(
+            self.description.texts, settings.encoder, tables.input_order, settings.seed
+        )
+
+    def run(self, study: Study, seeds: int) -> Comparison:
+        qualities, scores = [], []
+        for number, variant in enumerate(study.variants, 1):
+            log.info("Fitting %s (%d of %d).", variant.label, number, len(study.variants))
+            runs = [
+                self._fit(variant.applied_to(self.settings).but(seed=self.settings.seed + offset), variant.shuffled)
+                for offset in range(seeds)
+            ]
+            qualities.append(Quality.mean([quality for quality, _ in runs]))
+            scores.append({name: np.mean([run[name] for _, run in runs], axis=0) for name in runs[0][1]})
+        accuracies = judge(scores, self.cases.groups) if self.cases else [{} for _ in scores]
+        rows = [
+            Row(*row) for row in zip([variant.label for variant in study.variants], qualities, accuracies, strict=True)
+        ]
+        return Comparison(study.title, len(self.cases or ()), seeds, rows)
+
+    def _fit(self, settings: Settings, shuffled: bool) -> tuple[Quality, Scores]:
+        places = self.description.places
+        seen = np.random.default_rng(settings.seed).permutation(len(places)) if shuffled else np.arange(len(places))
+        tokenizer, codes = Tokenizer.fit_encode(
+            self.vectors, places.lat[seen], places.lon[seen], settings.tokenizer, settings.seed
+        )
+        quality = measure(codes, places.lat, places.lon, tokenizer.sizes, places.text("category"))
+        return quality, self._score(self.cases, tokenizer, codes, settings) if self.cases else {}
+
+    def _score(self, cases: Cases, tokenizer: Tokenizer, codes: Ints, settings: Settings) -> Scores:
+        # Comparing IDs alone needs no PyTorch.
+        from wherenext.evaluation.evaluate import model_ranker, rank_cases
+        from wherenext.recommender.catalogue import Catalogue
+        from wherenext.recommender.fitting import fit_catalogue
+
+        places, profiles = self.description.places, self.description.profiles
+        vectors = self.vectors.astype(np.float16)
+        catalogue = Catalogue(places, profiles, vectors, add_suffix(codes), self.embedder, tokenizer)
+        model = fit_catalogue(catalogue, self.tables.visits, settings)
+        ranks = ranks_of(rank_cases(model, model_ranker(model), cases, max(self.ks)), cases.answers)
+        return {name: np.asarray(values, np.float64) for name, values in accuracy(ranks, self.ks).items()}
+
+
+def judge(scores: Sequence[Scores], groups: Ints) -> list[dict[str, Accuracy]]:
+    """Return each variant's accuracy, and how it differs from the first's on the same cases."""
+    found: list[dict[str, Accuracy]] = [{} for _ in scores]
+    for name, first in scores[0].items():
+        p_values = holm(np.array([paired_p_value(other[name] - first, groups) for other in scores[1:]]))
+        for row, variant, p_value in zip(found, scores, [None, *p_values.tolist()], strict=True):
+            difference = None if p_value is None else estimate(variant[name] - first, groups)
+            row[name] = Accuracy(float(variant[name].mean()), difference, p_value)
+    return found
