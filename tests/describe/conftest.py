@@ -33,8 +33,12 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, asked):
         mock = self.server.mock
         request = SimpleNamespace(path=urlsplit(self.path).path, asked=asked, headers=self.headers)
+        if "messages" in asked:
+            _, request.facts, _, request.task = asked["messages"][0]["content"].split("\n")
         mock.requests.append(request)
         status, reply = mock.fault(request) or (200, mock.reply(request))
+        if status is None:
+            return
         body = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "text/html" if isinstance(reply, str) else "application/json")
@@ -57,7 +61,7 @@ class Mock:
     def reply(self, request):
         asked = request.asked
         if request.path == "/v1/chat/completions":
-            return self.completion(self.text_for(asked["messages"][1]["content"]))
+            return self.completion(self.text_for(request.facts))
         if request.path == "/v1/embeddings":
             items = [{"index": at, "embedding": self.vector_for(text)} for at, text in enumerate(asked["input"])]
             return {"data": items[::-1]}

@@ -63,7 +63,7 @@ def test_the_chat_model_translates_only_where_the_source_has_no_translation(extr
     found = addresses(POINTS, "Mine", osm=extract, language="sv", writer="m", endpoint=f"{mock.url}/v1")
     translated = [mock.text_for(json.dumps({"address": text})) for text in ("2 B Tori, Satama", "Mine")]
     assert found == ["7 Gränden, Byn", "Gränden, Byn", translated[0], "", translated[1]]
-    assert ['"sv"' in request.asked["messages"][0]["content"] for request in mock.requests] == [True, True]
+    assert ['"sv"' in request.task for request in mock.requests] == [True, True]
 
 
 @pytest.mark.parametrize("name", ["missing.osm.pbf", "broken.osm.pbf", "broken.txt"])

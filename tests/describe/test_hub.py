@@ -9,7 +9,7 @@ from transformers import AutoTokenizer, Qwen3Config, Qwen3Model
 from wherenext.config.describing import Describing
 from wherenext.config.encoding import Encoding
 from wherenext.describe.embedder import Embedder
-from wherenext.describe.prompts import Prompt, make_prompt
+from wherenext.describe.prompts import make_prompt
 from wherenext.describe.writer import LocalWriter
 from wherenext.errors import ServiceError
 
@@ -50,12 +50,11 @@ def test_a_qwen_folder_gives_its_last_token_cut_and_a_retrained_one_gets_new_vec
 
 def test_a_local_chat_model_finishes_short_replies_and_cannot_be_sent_control_tokens():
     writer = LocalWriter(Describing(writer=CHAT, max_tokens=12))
-    prompts = [Prompt("Answer briefly.", "What is the capital of France?"), Prompt("Write at length.", "Tell a story.")]
-    short, long = writer.write(prompts, "Replies")
+    short, long = writer.write(["What is the capital of France?", "Tell a long story."], "Replies")
     assert "Paris" in short
     assert long == ""
     tokenizer = AutoTokenizer.from_pretrained(CHAT)
-    facts = make_prompt("Task.", {"name": " ".join(tokenizer.all_special_tokens)}, None).facts
+    facts = make_prompt("Task.", {"name": " ".join(tokenizer.all_special_tokens)}, None)
     assert not set(tokenizer.encode(facts, add_special_tokens=False)) & set(tokenizer.all_special_ids)
 
 
@@ -63,4 +62,4 @@ def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(ServiceError, match=r'(?s)Cannot load.*"ngram"'):
         Embedder.fit(TEXTS, Encoding(name=str(tmp_path)))
     with pytest.raises(ServiceError, match=r'(?s)Cannot load.*"template"'):
-        LocalWriter(Describing(writer=str(tmp_path))).write([Prompt("a", "b")], "Replies")
+        LocalWriter(Describing(writer=str(tmp_path))).write(["Hello"], "Replies")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wherenext.config.settings import Settings
+from wherenext.data.cache import default_folder
 from wherenext.errors import InputError
 
 FILE = "calls.sqlite"
@@ -72,10 +72,6 @@ class Cache:
     def _credit(self, sources: Iterable[tuple[bytes, Sequence[str]]]) -> None:
         rows = ((key_of(user), key) for key, users in sources for user in users)
         self.database.executemany("INSERT OR IGNORE INTO sources VALUES (?, ?)", rows)
-
-
-def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wherenext"
 
 
 @contextmanager

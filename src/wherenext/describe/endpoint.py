@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from wherenext.arrays import Floats
-from wherenext.describe.prompts import Prompt
 from wherenext.errors import InputError, ServiceError, needs_extra
 
 with needs_extra("openai", "Calling an endpoint"):
@@ -41,12 +40,12 @@ class Endpoint:
         if not is_openai:
             self._client.organization = self._client.project = None
 
-    def chat(self, prompt: Prompt, max_tokens: int, temperature: float) -> str | None:
+    def chat(self, prompt: str, max_tokens: int, temperature: float) -> str | None:
         """Return the reply, or None if it was cut short, filtered or refused."""
         with self._explaining_faults():
             choice = self._client.chat.completions.create(
                 model=self.model,
-                messages=[{"role": "system", "content": prompt.task}, {"role": "user", "content": prompt.facts}],
+                messages=[{"role": "user", "content": prompt}],
                 max_completion_tokens=max_tokens,
                 temperature=temperature,
             ).choices[0]

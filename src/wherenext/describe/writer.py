@@ -8,7 +8,6 @@ from typing import Any
 from wherenext.config.describing import TEMPLATE, Describing
 from wherenext.describe.cache import key_of, open_cache
 from wherenext.describe.hub import fingerprint, loading
-from wherenext.describe.prompts import Prompt
 from wherenext.errors import ServiceError, needs_extra
 from wherenext.progress import log, track
 
@@ -23,9 +22,9 @@ class Writer(ABC):
     def __init__(self, settings: Describing) -> None:
         self.settings = settings
 
-    def write(self, prompts: Sequence[Prompt], label: str, sources: Sequence[Sequence[str]] = ()) -> list[str]:
+    def write(self, prompts: Sequence[str], label: str, sources: Sequence[Sequence[str]] = ()) -> list[str]:
         """Return each reply on one line, or "" for an incomplete one. `sources` are the users behind each prompt."""
-        keys = [key_of("reply", self._identity, prompt.task, prompt.facts) for prompt in prompts]
+        keys = [key_of("reply", self._identity, prompt) for prompt in prompts]
         with open_cache(self.settings.cache) as cache:
             cache.credit(zip(keys, sources, strict=False))
             missing = cache.missing(keys)
@@ -33,7 +32,8 @@ class Writer(ABC):
             if prompts:
                 log.info(f"{label}: {len(missing):,} to write, {complete:,} cached.")
             for row, reply in track(self._answer(prompts, missing), label, len(missing)):
-                if reply:
+                # A reply that repeats the data would carry people's visits into a place's text.
+                if reply and '{"' not in reply:
                     line = " ".join(reply.split()).encode(errors="replace")
                     cache.put([(keys[row], line)], sources[row] if sources else ())
                     complete += 1
@@ -45,8 +45,8 @@ class Writer(ABC):
 
     def _complain(self, label: str, incomplete: int) -> str:
         return (
-            f'{label}: {incomplete:,} replies of "{self.settings.writer}" were cut short, filtered or empty, and are '
-            f'not used.\nRaise "max_tokens" (now {self.settings.max_tokens}) or choose another writer, and run again.'
+            f'{label}: {incomplete:,} replies of "{self.settings.writer}" were cut short, filtered or not prose, '
+            f'and are not used.\nRaise "max_tokens" (now {self.settings.max_tokens}) or choose another writer.'
         )
 
     @property
@@ -55,7 +55,7 @@ class Writer(ABC):
         """What tells this model's answers from any other's."""
 
     @abstractmethod
-    def _answer(self, prompts: Sequence[Prompt], rows: list[int]) -> Iterator[tuple[int, str | None]]:
+    def _answer(self, prompts: Sequence[str], rows: list[int]) -> Iterator[tuple[int, str | None]]:
         """Yield each of `rows` with its reply, or with None if that is incomplete, in any order."""
 
 
@@ -64,7 +64,7 @@ class RemoteWriter(Writer):
     def _identity(self) -> object:
         return self.settings.endpoint, self.settings.writer, self.settings.temperature
 
-    def _answer(self, prompts: Sequence[Prompt], rows: list[int]) -> Iterator[tuple[int, str | None]]:
+    def _answer(self, prompts: Sequence[str], rows: list[int]) -> Iterator[tuple[int, str | None]]:
         from wherenext.describe.endpoint import Endpoint, in_parallel
 
         settings = self.settings
@@ -97,16 +97,16 @@ class LocalWriter(Writer):
     def _identity(self) -> object:
         return self.settings.writer, fingerprint(self._loaded[1])
 
-    def _answer(self, prompts: Sequence[Prompt], rows: list[int]) -> Iterator[tuple[int, str | None]]:
+    def _answer(self, prompts: Sequence[str], rows: list[int]) -> Iterator[tuple[int, str | None]]:
         # Prompts of like length share a batch, which saves padding.
-        rows = sorted(rows, key=lambda row: len(prompts[row].facts))
+        rows = sorted(rows, key=lambda row: len(prompts[row]))
         for at in range(0, len(rows), self.settings.parallel):
             batch = rows[at : at + self.settings.parallel]
             yield from zip(batch, self._generate([prompts[row] for row in batch]), strict=True)
 
-    def _generate(self, prompts: list[Prompt]) -> list[str | None]:
+    def _generate(self, prompts: list[str]) -> list[str | None]:
         tokenizer, model = self._loaded
-        chats = [[{"role": "system", "content": p.task}, {"role": "user", "content": p.facts}] for p in prompts]
+        chats = [[{"role": "user", "content": prompt}] for prompt in prompts]
         # Qwen3 would otherwise spend the reply on thinking aloud. Other templates ignore the flag.
         inputs = tokenizer.apply_chat_template(
             chats, add_generation_prompt=True, enable_thinking=False, padding=True, return_tensors="pt"

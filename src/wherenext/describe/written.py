@@ -10,7 +10,7 @@ from wherenext.data.clock import DAY, HOUR, weekday
 from wherenext.data.places import Places
 from wherenext.data.visits import NONE, Visits
 from wherenext.describe.habits import FEWEST_VISITORS, PERIODS, Habits, strongest
-from wherenext.describe.prompts import PLACE_TASK, USER_TASK, Facts, Prompt, make_prompt
+from wherenext.describe.prompts import PLACE_TASK, USER_TASK, Facts, make_prompt
 from wherenext.describe.writer import Writer
 
 VISITS_SHOWN = 50
@@ -59,7 +59,7 @@ class Commission:
         written = writer.write(prompts, "Profiles of places", [[ids[user] for user in users] for users in visitors])
         return {row: profile for row, profile in zip(rows, written, strict=True) if profile}
 
-    def _user_prompt(self, user: int, language: str | None) -> Prompt:
+    def _user_prompt(self, user: int, language: str | None) -> str:
         latest = self._history(user)[-VISITS_SHOWN:]
         category, address = self._columns["category"], self._columns["address"]
         visits: list[Facts] = [
@@ -68,7 +68,7 @@ class Commission:
         ]
         return make_prompt(USER_TASK, {"visits": visits}, language)
 
-    def _place_prompt(self, row: int, profile_of: dict[int, str], language: str | None) -> Prompt:
+    def _place_prompt(self, row: int, profile_of: dict[int, str], language: str | None) -> str:
         visitors: list[Facts] = []
         for user, profile in profile_of.items():
             history = self._history(user)
