@@ -74,7 +74,7 @@ def settle(
             keys[code] = (np.int32(bound * scale) & ~mask) | np.int32(code)
             top = max(top, keys[code])
         least_square = np.float64(length) ** 2 * (1 - (width + 8) * FLOAT32_ERROR)
-        label, error = 0, np.inf
+        label, error = np.int32(0), np.inf
         while top != LOWEST and top + mask + KEY_RANGE * 8 * FLOAT32_ERROR >= (least_square - error) / 2 * scale:
             candidate = top & mask
             distance = squared_distance(points[row], centroids[candidate])

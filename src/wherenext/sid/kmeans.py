@@ -7,7 +7,6 @@ from math import ceil
 import numpy as np
 
 from wherenext.arrays import Floats, Ints
-from wherenext.progress import track
 from wherenext.sid import kernels
 from wherenext.sid.workers import BLOCK_ROWS, Workers
 
@@ -19,9 +18,14 @@ SPLIT_STEP = 0.01
 FIRST_ROWS_PER_CODE = 16
 MOST_ROWS_PER_CODE = 256
 FEWEST_ROWS = 8192
-PASSES = 8
-SETTLING_PASSES = 2
+PASSES = 9
+SMALL_JOB_PASSES = 27
+SMALL_JOB = 5e8
+"""Multiplications in one pass, below which more passes cost next to nothing."""
+SETTLING_SHARE = 1 / 3
 """The last passes move no code from one cluster to another."""
+OVERSHOOT = 0.8
+"""While settling, centroids drift the same way pass after pass. Going past the mean saves about half of the passes."""
 MOST_MOVED_SHARE = 0.1
 CHEAP_MERGE = 0.3
 """As a share of the mean cluster's squared error."""
@@ -32,20 +36,15 @@ def sample_rows(count: int, size: int, rng: np.random.Generator) -> Ints:
     return rng.choice(count, min(count, max(MOST_ROWS_PER_CODE * size, 4 * FEWEST_ROWS)), replace=False)
 
 
-def sample_sizes(count: int, size: int) -> list[int]:
-    """Return how many rows each pass with a full codebook reads."""
+def schedule(count: int, size: int, width: int) -> tuple[list[tuple[int, int]], list[int]]:
+    """Return the passes that split clusters, as rows read and codes left, and the rows read by those that settle."""
     first = min(count, max(FIRST_ROWS_PER_CODE * size, FEWEST_ROWS))
-    # A small catalogue is read whole from the start, and more passes over it cost next to nothing.
-    passes = 2 * PASSES if count <= FEWEST_ROWS else PASSES
-    return [round(rows) for rows in np.geomspace(first, count, passes)]
-
-
-def schedule(count: int, size: int) -> list[tuple[int, int]]:
-    """Return, for each pass that may split clusters, how many rows it reads and how many codes it leaves."""
-    samples, codes = sample_sizes(count, size), [min(2, size)]
+    passes = SMALL_JOB_PASSES if count * size * width < SMALL_JOB else PASSES
+    samples, settling = [round(rows) for rows in np.geomspace(first, count, passes)], round(SETTLING_SHARE * passes)
+    codes = [min(2, size)]
     while codes[-1] < size:
         codes.append(min(ceil(codes[-1] * CODEBOOK_GROWTH), size))
-    return [(samples[0], number) for number in codes] + [(rows, size) for rows in samples[:-SETTLING_PASSES]]
+    return [(first, number) for number in codes] + [(rows, size) for rows in samples[:-settling]], samples[-settling:]
 
 
 @dataclass(frozen=True)
@@ -59,21 +58,19 @@ class KMeans:
         With `spherical`, points and centroids have length 1, so the nearest centroid has the highest cosine.
         """
         centroids = points(slice(0, 1))
-        passes = schedule(count, size)
-        for rows, codes in track(passes, "Clustering", len(passes)) if self.workers.is_large else passes:
+        splitting, settling = schedule(count, size, centroids.shape[1])
+        for rows, codes in self.workers.track(splitting, "Splitting clusters", len(splitting)):
             means, labels, errors = self.improve(points, rows, centroids, spherical)
             spare = self._spare(means, labels, errors) if len(means) == size else np.empty(0, np.int64)
             drawn = self._draw(errors, codes - len(means) + len(spare))
             # A centroid put on the drawn point itself, as in k-means++, often wins no other point in many dimensions.
             # One put just beside the point's centroid takes half of that cluster.
-            parents = means[labels[drawn]]
-            twins = parents + SPLIT_STEP * (points(drawn) - parents)
-            if spherical:
-                kernels.normalise(twins, 0.0)
+            twins = _towards(means[labels[drawn]], points(drawn), SPLIT_STEP, spherical)
             centroids = np.vstack([np.delete(means, spare[: len(drawn)], axis=0), twins])
-        for rows in sample_sizes(count, size)[-SETTLING_PASSES:]:
-            centroids = self.improve(points, rows, centroids, spherical)[0]
-        return centroids
+        for rows in self.workers.track(settling[:-1], "Settling clusters", len(settling) - 1):
+            means = self.improve(points, rows, centroids, spherical)[0]
+            centroids = _towards(centroids, means, 1 + OVERSHOOT, spherical) if len(means) == len(centroids) else means
+        return self.improve(points, count, centroids, spherical)[0]
 
     def improve(
         self, points: Points, count: int, centroids: Floats, spherical: bool = False
@@ -123,3 +120,10 @@ class KMeans:
         # Copies of a point have one error, and a second split towards them would be wasted.
         firsts = np.sort(np.unique(errors[drawn], return_index=True)[1])
         return np.asarray(drawn[firsts[:wanted]])
+
+
+def _towards(starts: Floats, goals: Floats, share: float, spherical: bool) -> Floats:
+    moved = starts + share * (goals - starts)
+    if spherical:
+        kernels.normalise(moved, 0.0)
+    return moved

@@ -100,7 +100,7 @@ class Quantizer:
             directions = kernels.sum_by_label(residuals, labels, len(level.centroids)).astype(np.float32)
             kernels.normalise(directions, 0.0)
             level = self.levels[index] = replace(level, directions=directions)
-        self.workers.run(lambda rows: advance(level, residuals[rows], labels[rows]), len(sample))
+        self.workers.run(lambda rows: advance(level, residuals[rows], labels[rows]), len(sample), "Taking residuals")
 
     def _points(self, kind: Kind, frames: Frames | None, index: int, places: slice | Ints, residuals: Floats) -> Points:
         """Return what a level clusters for some places, given their residuals."""
@@ -128,7 +128,7 @@ class Quantizer:
     def _clusters(self, index: int, places: slice | Ints) -> Ints:
         """Return the cluster that gives each place its origin: its codes so far, or in geo-first its area."""
         depth = 1 if self.kinds[0] == "position" else index
-        return np.ravel_multi_index(tuple(self.codes[places, :depth].T), self.sizes[:depth])
+        return np.asarray(np.ravel_multi_index(tuple(self.codes[places, :depth].T), self.sizes[:depth]))
 
 
 def advance(level: Level, residuals: Floats, labels: Ints) -> None:

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import ceil
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -32,17 +33,17 @@ class Workers:
         # In a few dimensions, as for positions, the product costs little and int8 cannot tell a city's areas apart.
         return (Search if centroids.shape[1] < FEW_DIMENSIONS else self.search_type)(centroids)
 
-    def map(
-        self, work: Callable[[slice], Result], count: int, block: int = BLOCK_ROWS, label: str = ""
-    ) -> Iterator[Result]:
+    def map(self, work: Callable[[slice], Result], count: int, block: int = BLOCK_ROWS) -> Iterator[Result]:
         """Yield `work` for each block of `count` rows, in order. The blocks do not depend on the number of threads."""
         blocks = [slice(start, min(start + block, count)) for start in range(0, count, block)]
-        results = map(work, blocks) if len(blocks) == 1 else self.pool.map(work, blocks)
-        return track(results, label, len(blocks)) if label and self.is_large else results
+        return map(work, blocks) if len(blocks) == 1 else self.pool.map(work, blocks)
 
-    def run(self, work: Callable[[slice], None], count: int, label: str = "") -> None:
-        for _ in self.map(work, count, label=label):
+    def run(self, work: Callable[[slice], None], count: int, label: str) -> None:
+        for _ in self.track(self.map(work, count), label, ceil(count / BLOCK_ROWS)):
             pass
+
+    def track(self, items: Iterable[Result], label: str, total: int) -> Iterable[Result]:
+        return track(items, label, total) if self.is_large else items
 
 
 @contextmanager
