@@ -51,7 +51,7 @@ def test_yelp(tmp_path, form):
         {"business_id": "b", "is_open": 0, "hours": None, **shop},
     ]
     places = read(tmp_path, form(rows), None).places
-    assert places.text("opening_hours") == ["Mo 00:00-24:00; Fr 17:30-02:00", ""]
+    assert places.text("opening_hours") == ["Mo 00:00-24:00, Fr 17:30-02:00", ""]
     assert (places.closed.tolist(), places.numbers("rating")[0]) == ([False, True], 4.5)
 
 

@@ -44,6 +44,7 @@ SPELLINGS = {
     "empty last column": lambda text: text.replace("\n", ",\n"),
     "separator after each row": lambda text: reheaded(text.replace("\n", ",\n"), lambda header: header[:-1]),
     "names as words": lambda text: reheaded(text, lambda header: header.replace("_", " ").title()),
+    "units in names": lambda text: text.replace("lat,lon", "Latitude (deg),Longitude (WGS84)"),
     "reversed columns": lambda text: "".join(";".join(row[::-1]) + "\n" for row in rows_of(text)),
     "decomposed accents": lambda text: unicodedata.normalize("NFD", text),
     "no-break spaces and line breaks": lambda text: text.replace("Kissa ", "Kissa\u00a0").replace(", Etc", ",\nEtc"),
@@ -186,6 +187,7 @@ def test_another_encoding_must_be_named(tmp_path, clean, encoding):
         ('{"id": "a", "lat": 40.7, "lon": -74}\n{"id": "b", "lat"\n', "one whole JSON object.*row 2"),
         ('id,lat,lon,name\na,40.7,-74,"Open quote\nb,40.8,-74,Swallowed\n', "row 2 has a stray quote"),
         ([{"id": ["a"], "lat": 40.7, "lon": -74}], "plain values"),
+        ([{"id": b"\xff", "lat": 40.7, "lon": -74}], "raw bytes"),
         (42, "expected a path or a pandas"),
     ],
     ids=lambda value: str(value)[:20],
@@ -208,3 +210,11 @@ def test_each_limit_has_its_refusal(tmp_path, monkeypatch):
     refuses(gzip.compress(b"\n" * (2 << 20)), "unpacks to over")
     pq.write_table(pa.table({"place_id": pa.nulls(1 << 20)}), tmp_path / "bomb.parquet")
     refuses(tmp_path / "bomb.parquet", "unpacks to over")
+
+
+def test_a_large_file_is_mapped_and_reads_the_same(tmp_path, clean, monkeypatch):
+    monkeypatch.setattr("wherenext.data.tables.text.BLOCK", 16)
+    pq.write_table(table_of(PLACES), tmp_path / "places.parquet")
+    for places in PLACES, tmp_path / "places.parquet":
+        for spelling in "gzip", "all in quotes", "empty rows", "title rows", "json lines":
+            assert contents(read(tmp_path, places, SPELLINGS[spelling](VISITS))) == clean

@@ -110,7 +110,9 @@ def _most_common(groups: Ints, missing: Bools, *values: Ints | Floats | Bools) -
         return np.argsort(groups)
     names = [str(at) for at in range(len(values))]
     table = pa.table([groups, missing, np.arange(len(groups)), *values], ["group", "missing", "row", *names])
-    tally = table.group_by(["group", "missing", *names]).aggregate([("row", "min"), ("row", "count")])
+    tally = table.group_by(["group", "missing", *names], use_threads=False).aggregate(
+        [("row", "min"), ("row", "count")]
+    )
     ranking = [("group", "ascending"), ("missing", "ascending"), ("row_count", "descending")]
     tally = tally.sort_by(ranking + [(name, "ascending") for name in names])
     return np.asarray(tally["row_min"].to_numpy()[np.unique(tally["group"].to_numpy(), return_index=True)[1]])

@@ -85,7 +85,9 @@ def _from_geometry(fields: Fields) -> tuple[Floats, Floats]:
             rows = matches(cells, form)
             shapes[rows] = parse(values[rows], on_invalid="ignore")
     else:
-        shapes = shapely.from_wkb(values, on_invalid="ignore") if values.dtype == object else np.full(len(values), None)
+        shapes = (
+            shapely.from_wkb(values, on_invalid="ignore") if cells.type == pa.binary() else np.full(len(values), None)
+        )
     fields.reject(shapely.is_missing(shapes) | shapely.is_empty(shapes), "geometry", "must hold a point or a shape")
     lon, lat, _, _ = shapely.bounds(shapely.centroid(shapes)).T
     return lat, lon

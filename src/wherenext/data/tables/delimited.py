@@ -13,6 +13,7 @@ from wherenext.config.reading import Reading
 from wherenext.data.tables.limits import LONGEST_FIELD, Bytes, check_columns, check_lines
 from wherenext.data.tables.names import KNOWN, key
 from wherenext.data.tables.sheet import Sheet
+from wherenext.data.tables.text import for_arrow
 from wherenext.errors import InputError
 
 SEPARATORS = ",;\t|"
@@ -39,7 +40,7 @@ def read_delimited(name: str, text: Bytes, reading: Reading, header: list[str] |
         header = heads[separator][rows_above - 1]
     check_columns(name, len(header))
     start = sum(map(len, lines[:rows_above]))
-    if (table := _read_regular(text, start, separator, header)) is not None:
+    if (table := _read_regular(name, text, start, separator, header)) is not None:
         return Sheet(name, table, rows_above + 1, is_csv=True)
     return from_rows(name, header, _split(name, text[start:], separator, rows_above + 1), rows_above + 1, is_csv=True)
 
@@ -74,14 +75,14 @@ def from_rows(name: str, header: Sequence[str], rows: Iterable[list[str]], first
     return Sheet(name, table, first_row, is_csv, (np.array(malformed, bool), rule, fix))
 
 
-def _read_regular(text: Bytes, start: int, separator: str, header: Sequence[str]) -> pa.Table | None:
+def _read_regular(name: str, text: Bytes, start: int, separator: str, header: Sequence[str]) -> pa.Table | None:
     """Read a file with one full row on each line, many times faster than `_split`. Return None for any other."""
     has_quotes = text.find(b'"') >= 0
     if has_quotes and text.find(f'{separator} "'.encode()) >= 0:
         return None
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(text)[start:],
+            for_arrow(name, text)[start:],
             pyarrow.csv.ReadOptions(column_names=header, block_size=4 << 20),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(header, pa.string()), check_utf8=False),

@@ -66,6 +66,11 @@ class Fields:
 
     def cells(self, field: Field) -> pa.ChunkedArray:
         cells = self.sheet.table[self.column(field)]
+        if field != "geometry" and (pa.types.is_binary(cells.type) or pa.types.is_fixed_size_binary(cells.type)):
+            try:
+                cells = cells.cast(pa.binary()).cast(pa.string())
+            except pa.ArrowInvalid:
+                raise self.sheet.error(f'column "{self.column(field)}" holds raw bytes. Export it as text.') from None
         if field in NESTED_FIELDS:
             return flatten(field, cells)
         if pa.types.is_nested(cells.type):

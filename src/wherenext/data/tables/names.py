@@ -49,8 +49,10 @@ VISIT_NAMES: Names = {
 
 
 def key(name: str) -> str:
-    """Return a column's name without case, spaces, punctuation, or the number that marks a repeated name."""
-    return re.sub(r"\.\d+$|[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+    """Return a column's name without case, spaces, punctuation, a unit, or the number that marks a repeated name."""
+    return re.sub(
+        r"\.\d+$|\((deg|degrees|wgs ?84|s|ms|local)\)|[\W_]", "", unicodedata.normalize("NFKC", name).casefold()
+    )
 
 
 def candidates(usual: str, columns: Iterable[str]) -> list[str]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from wherenext.data.tables.limits import Bytes, check_unpacked
+from wherenext.data.tables.text import for_arrow
 from wherenext.errors import InputError
 
 PART_SUFFIXES = ("", ".parquet", ".geoparquet", ".parq", ".pq")
@@ -15,7 +16,7 @@ PART_SUFFIXES = ("", ".parquet", ".geoparquet", ".parq", ".pq")
 
 def read_parquet(name: str, data: Bytes) -> pa.Table:
     try:
-        file = pq.ParquetFile(pa.py_buffer(data))
+        file = pq.ParquetFile(for_arrow(name, data))
         stored = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
         check_unpacked(name, len(data), max(stored, 8 * file.metadata.num_rows))
         table = file.read()

@@ -96,4 +96,5 @@ def _yelp_hours(week: dict[str, Any]) -> str:
     """Return {"Monday": "8:0-2:30"} as OpenStreetMap writes it: "Mo 08:00-02:30"."""
     days = [(day[:2], re.sub(r"\b\d\b", r"0\g<0>", str(week[day]))) for day in WEEK if week.get(day)]
     # Yelp does not say whether 0:0-0:0 is always or never. As always, it hides no place.
-    return "; ".join(f"{day} {hours.replace('00:00-00:00', '00:00-24:00')}" for day, hours in days)
+    # Commas, since a rule after a semicolon would cancel the hours that the day before ran past midnight.
+    return ", ".join(f"{day} {hours.replace('00:00-00:00', '00:00-24:00')}" for day, hours in days)

@@ -1,4 +1,4 @@
-"""From a file to UTF-8 text."""
+"""From a file to its bytes, and to UTF-8 text."""
 
 import codecs
 import gzip
@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from wherenext.data.tables.limits import Bytes, check_unpacked
 from wherenext.errors import InputError
@@ -46,3 +47,12 @@ def to_utf8(name: str, data: Bytes, encoding: str | None) -> Bytes:
             f"{name}: line {line:,} is not {encoding or 'UTF-8'} text (byte 0x{data[error.start]:02x}).\n"
             "Name its encoding, such as --encoding cp1252, utf-16, shift_jis or gb18030, or save it as UTF-8."
         ) from None
+
+
+def for_arrow(name: str, data: Bytes) -> pa.Buffer:
+    """Return the bytes in Arrow's own memory. Its threads abort the process if they let go of Python's as it exits."""
+    if isinstance(data, mmap.mmap):
+        return pa.memory_map(name).read_buffer()
+    copy = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(copy).write(data)
+    return copy

@@ -38,7 +38,9 @@ def read_workbook(name: str, data: bytes, role: str, reading: Reading) -> Sheet:
             head = _head(page) or [[]]
             _, top = find_header(head, reading)
             return from_rows(name, head[top], islice(_rows(page), top + 1, None), top + 2, is_csv=False)
-    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, ParseError) as error:
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, LookupError, OSError, ParseError, TypeError, ValueError) as error:
         raise InputError(
             f"{name}: this is not a whole xlsx workbook ({error}). If it is a zip file, unpack it."
         ) from None
