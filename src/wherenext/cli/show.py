@@ -15,10 +15,13 @@ def show_reply(reply: Reply) -> None:
     table = Table("place", "name", "category", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("km", justify="right")
     table.add_column("score", justify="right")
+    if any(place.reason for place in reply.places):
+        table.add_column("reason")
     table.columns[0].overflow = "fold"
     for place in reply.places:
         distance = "" if place.distance_km is None else f"{place.distance_km:.2f}"
-        table.add_row(*map(_plain, (place.place_id, place.name, place.category)), distance, f"{place.score:#.3g}")
+        cells = place.place_id, place.name, place.category, distance, f"{place.score:#.3g}", place.reason
+        table.add_row(*map(_plain, cells[: len(table.columns)]))
     if reply.places:
         console = Console()
         # A pipe has no width, and whoever reads it wants each place on one line.

@@ -1,5 +1,6 @@
 """A request and its reply: the same in Python, in a batch file and over HTTP."""
 
+import operator
 from datetime import datetime
 from typing import Annotated, Any, NotRequired, Self
 
@@ -19,6 +20,7 @@ RULES = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=Tr
 # The lower bound refuses 1430 and 20120403, which would otherwise pass as seconds since 1970.
 Time = Annotated[datetime, Field(ge=datetime(1971, 1, 1), lt=datetime(2200, 1, 1))]
 Listed = Annotated[list[str], Field(max_length=MOST_LISTED)]
+Cap = Annotated[int, Field(ge=1, le=MOST_RESULTS)]
 
 
 @with_config(RULES)
@@ -51,6 +53,15 @@ class Request(BaseModel):
     include: Listed | None = None
     """Allow only these places. An empty list allows nothing."""
     exclude: Listed | None = None
+    max_per_brand: Cap | None = None
+    """The most results of any one brand. Places without a brand are not capped."""
+    max_per_category: Cap | None = None
+    reasons: bool = False
+    """Give each result a short reason."""
+
+    @property
+    def has_caps(self) -> bool:
+        return bool(self.max_per_brand or self.max_per_category)
 
     @classmethod
     def checked(cls, request: "Request | dict[str, Any]") -> Self:
@@ -79,6 +90,8 @@ class Recommendation(BaseModel):
     category: str | None
     lat: float
     lon: float
+    reason: str | None = Field(default=None, exclude_if=operator.not_)
+    """Only when the request asks for reasons."""
 
 
 class Reply(BaseModel):

@@ -29,15 +29,21 @@ def write(folder: Path, settings: Settings, catalogue: Catalogue, generator: Gen
     (folder / "names.json").write_text(json.dumps(names), "utf-8")
     pq.write_table(pa.table(visits.columns), folder / "visits.parquet")
     profiles = pa.array(catalogue.profiles, pa.string())
-    pq.write_table(catalogue.places.table.append_column("profile", profiles), folder / "places.parquet")
+    places = catalogue.places.table.append_column("profile", profiles).combine_chunks()
+    pq.write_table(places, folder / "places.parquet")
     save_file({"codes": catalogue.codes, "vectors": catalogue.vectors}, folder / "places.safetensors")
     catalogue.embedder.save(folder / "encoder")
     catalogue.tokenizer.save(folder / "tokenizer")
     generator.save(folder / "generator")
 
 
-def read(folder: Path) -> tuple[Settings, Catalogue, Generator, list[Check]]:
-    settings = Settings.model_validate_json((folder / "settings.json").read_bytes())
+def read_settings(folder: Path) -> Settings:
+    return Settings.model_validate_json((folder / "settings.json").read_bytes())
+
+
+def read(folder: Path, settings: Settings | None = None) -> tuple[Settings, Catalogue, Generator, list[Check]]:
+    """Read a model, with other settings than its own if it is to be trained further."""
+    settings = settings or read_settings(folder)
     curve = [Check(**check) for check in json.loads((folder / "curve.json").read_bytes())]
     log = pq.ParquetFile(folder / "visits.parquet").read()
     columns = {name: log[name].to_numpy().copy() for name in log.column_names}

@@ -1,51 +1,91 @@
 """Fitting, as a straight line of stages: describe, embed, tokenize, train, reinforce."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 
 from wherenext.config.settings import Settings
 from wherenext.data.read import Source, Tables, read_tables
 from wherenext.data.visits import Visits
 from wherenext.describe.embedder import Embedder
 from wherenext.describe.stages import describe
-from wherenext.errors import InputError
+from wherenext.errors import InputError, ModelError
 from wherenext.generators.choose import create_generator
+from wherenext.generators.seam import Generator
 from wherenext.progress import log
+from wherenext.recommender import folder
 from wherenext.recommender.catalogue import Catalogue
+from wherenext.recommender.checkpoints import checkpoint_in
+from wherenext.recommender.hours import warn_of_unreadable_hours
 from wherenext.recommender.model import Recommender
+from wherenext.recommender.refitting import settings_from, warm_start
 from wherenext.sid.collisions import add_suffix
 from wherenext.sid.tokenizer import Tokenizer
 from wherenext.train.supervised import train
 
 
 def fit(
-    places: Source, visits: Source | None = None, *, config: str | Path | None = None, **settings: Any
+    places: Source | None = None,
+    visits: Source | None = None,
+    *,
+    config: str | Path | None = None,
+    out: str | Path | None = None,
+    start: str | Path | None = None,
+    **settings: Any,
 ) -> Recommender:
     """Fit a model to a table of places and a log of visits, or to one table that holds both.
 
     Each table is a path, or a pandas, Polars or Arrow table. Keyword settings, such as `seed=1` or
     `tokenizer="geo-first"`, are laid over those of the TOML file `config`.
+
+    With a folder `out`, the model is saved there, and an interrupted fit resumes. With a saved model as `start`,
+    training begins at its weights, its places keep their IDs, and it supplies any table that is not given.
     """
-    chosen = Settings.of(config, **settings)
-    return fit_tables(read_tables(places, visits, chosen.reading), chosen)
+    out, start = Path(out) if out else None, Path(start) if start else None
+    chosen = settings_from(start, config, settings) if start else Settings.of(config, **settings)
+    if places is None and visits is not None:
+        raise InputError("Give the table of places before the visits.")
+    return fit_tables(None if places is None else read_tables(places, visits, chosen.reading), chosen, out, start)
 
 
-def fit_tables(tables: Tables, settings: Settings, checkpoint: Path | None = None) -> Recommender:
-    """Fit a model to checked tables. Training resumes from the file `checkpoint`, and keeps it current."""
-    if not len(tables.visits):
-        raise InputError("There are no visits to learn from. Give a log of visits after the places.")
-    return fit_catalogue(build_catalogue(tables, settings), tables.visits, settings, checkpoint)
-
-
-def fit_catalogue(
-    catalogue: Catalogue, visits: Visits, settings: Settings, checkpoint: Path | None = None
+def fit_tables(
+    tables: Tables | None, settings: Settings, out: Path | None = None, start: Path | None = None
 ) -> Recommender:
+    """Fit a model to checked tables. `out` and `start` are those of `fit`."""
+    if out:
+        folder.check_target(out)
+    # An update of the model being replaced waits, and then applies to the new one. Otherwise it would be lost.
+    with folder.locked(out) if out and (out / folder.MANIFEST).exists() else nullcontext():
+        if start:
+            catalogue, generator = warm_start(start, tables, settings)
+        elif tables is None or not len(tables.visits):
+            raise InputError("There are no visits to learn from. Give a table of places, then a log of visits.")
+        else:
+            catalogue = build_catalogue(tables, settings)
+            generator = create_generator(catalogue.corpus(tables.visits), settings)
+        warn_of_unreadable_hours(catalogue.places)
+        model = _trained(catalogue, generator, settings, checkpoint_in(out, generator, settings) if out else None)
+        if out:
+            model.save(out)
+            folder.remove_checkpoints(out)
+    return model
+
+
+def fit_catalogue(catalogue: Catalogue, visits: Visits, settings: Settings) -> Recommender:
     """Train a generator for places that have their IDs."""
-    generator = create_generator(catalogue.corpus(visits), settings)
+    return _trained(catalogue, create_generator(catalogue.corpus(visits), settings), settings, None)
+
+
+def _trained(catalogue: Catalogue, generator: Generator, settings: Settings, checkpoint: Path | None) -> Recommender:
+    visits = generator.corpus.visits
     log.info("Training on %s visits by %s users.", f"{len(visits):,}", f"{len(visits.users):,}")
-    curve = train(generator, settings.training, settings.seed, checkpoint)
+    try:
+        curve = train(generator, settings.training, settings.seed, checkpoint)
+    except SafetensorError as error:
+        raise ModelError(f"{checkpoint}: cannot keep a checkpoint ({error}). Put that right and run again.") from error
     if settings.grpo.steps:
         from wherenext.train.grpo import reinforce
 

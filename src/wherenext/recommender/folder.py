@@ -14,15 +14,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, StringConstraints, ValidationError
 from safetensors import SafetensorError
 
 from wherenext.errors import ModelError
+from wherenext.progress import log
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 LOCK = ".lock"
+CHECKPOINTS = ".checkpoints"
 CONTENTS_PATTERN = "contents-" + "[0-9a-f]" * 12
 DRAFT_PATTERN = ".draft-" + "[0-9a-f]" * 8
 
@@ -88,8 +90,20 @@ def check_target(folder: Path) -> None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other writers out. Readers never wait."""
-    with FileLock(folder.resolve() / LOCK, is_singleton=True):
+    lock = FileLock(folder.resolve() / LOCK, is_singleton=True)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        log.warning("Waiting for another fit or update of %s to finish.", folder)
+        lock.acquire()
+    try:
         yield
+    finally:
+        lock.release()
+
+
+def remove_checkpoints(folder: Path) -> None:
+    shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
 
 
 def write(folder: Path, write_contents: Callable[[Path], None]) -> None:
@@ -99,16 +113,24 @@ def write(folder: Path, write_contents: Callable[[Path], None]) -> None:
     with locked(folder):
         draft = folder / f".draft-{secrets.token_hex(4)}"
         try:
+            _remove_leftovers(folder)
             (draft / "contents").mkdir(parents=True)
             write_contents(draft / "contents")
             _publish(draft, folder)
         except (OSError, SafetensorError) as error:
             raise ModelError(f"{folder}: cannot write the model ({error}). What was there is unchanged.") from error
         finally:
-            current = read_manifest(folder).contents if (folder / MANIFEST).exists() else None
-            for path in folder.iterdir():
-                if path.is_dir() and _is_ours(path) and path.name != current:
-                    shutil.rmtree(path, ignore_errors=True)
+            _remove_leftovers(folder)
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """Remove drafts and replaced models, which take up room and may hold someone who has since been forgotten."""
+    current = read_manifest(folder).contents if (folder / MANIFEST).exists() else None
+    for path in [*folder.glob(DRAFT_PATTERN), *folder.glob(CONTENTS_PATTERN)]:
+        if path.name != current:
+            shutil.rmtree(path, ignore_errors=True)
+            if path.exists():
+                log.warning("Could not remove %s, which holds an earlier model and its visits. Delete it.", path)
 
 
 def _publish(draft: Path, folder: Path) -> None:
@@ -117,18 +139,35 @@ def _publish(draft: Path, folder: Path) -> None:
     manifest = Manifest(product="wherenext", format=FORMAT, fingerprint=fingerprint, sha256=checksums)
     (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
     # File by file, since saving a model over itself must not leave a moment without it.
-    moves = [(draft / "contents" / name, folder / manifest.contents / name) for name in checksums]
-    for source, target in [*moves, (draft / MANIFEST, folder / MANIFEST)]:
+    for name in checksums:
         # safetensors writes files that only their owner can read; the manifest has the usual permissions.
-        shutil.copymode(draft / MANIFEST, source)
-        with source.open("r+b") as file:
-            os.fsync(file.fileno())
-        target.parent.mkdir(parents=True, exist_ok=True)
-        source.replace(target)
+        shutil.copymode(draft / MANIFEST, draft / "contents" / name)
+        _move(draft / "contents" / name, folder / manifest.contents / name)
+    for subfolder in {folder / parent for name in checksums for parent in Path(manifest.contents, name).parents}:
+        _flush_names(subfolder)
+    _move(draft / MANIFEST, folder / MANIFEST)
+    _flush_names(folder)
+
+
+def _move(source: Path, target: Path) -> None:
+    with source.open("r+b") as file:
+        os.fsync(file.fileno())
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+
+
+def _flush_names(folder: Path) -> None:
+    """Make the renames in a folder outlast a power cut. Windows cannot open a folder to do so."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _is_ours(path: Path) -> bool:
-    return path.name == LOCK or path.match(CONTENTS_PATTERN) or path.match(DRAFT_PATTERN)
+    return path.name in (LOCK, CHECKPOINTS) or path.match(CONTENTS_PATTERN) or path.match(DRAFT_PATTERN)
 
 
 def _checksums(folder: Path) -> dict[str, str]:

@@ -17,15 +17,18 @@ from wherenext.data.places import Places
 from wherenext.data.request import Reply, Request
 from wherenext.data.visits import Visits
 from wherenext.decode.beam import beam_search
-from wherenext.decode.eligible import Eligible, Leaves
+from wherenext.decode.eligible import Eligible, Leaves, Selection
 from wherenext.decode.ranking import Ranking
 from wherenext.decode.resolve import resolve
 from wherenext.errors import InputError
 from wherenext.generators.seam import Generator
 from wherenext.recommender import contents, folder
+from wherenext.recommender.caps import Caps
 from wherenext.recommender.catalogue import Catalogue
 from wherenext.recommender.filters import Filters
 from wherenext.recommender.queries import vet_queries
+from wherenext.recommender.reach import Reach
+from wherenext.recommender.reasons import Reasons
 from wherenext.recommender.replies import Replies
 from wherenext.recommender.situate import situate
 from wherenext.train.supervised import Check
@@ -91,6 +94,10 @@ class Recommender:
         closest = self.settings.tokenizer.collisions == "closest"
         return resolve(self.generator.corpus, ids, eligible, k, *contexts.here(self.places), closest)
 
+    def eligible(self, contexts: Contexts, selections: Sequence[Selection]) -> Eligible:
+        """Return the selected places that are in business, open at each context's time, and in range of it."""
+        return self._reach.eligible(selections, contexts)
+
     @cached_property
     def leaves(self) -> Leaves:
         return Leaves(self.catalogue.trie, self.places.closed)
@@ -102,12 +109,40 @@ class Recommender:
         lat, lon = contexts.here(self.places)
         visited = (contexts.trails.place[start:stop] for start, stop in zip(contexts.start, contexts.stop, strict=True))
         situations = zip(requests, visited, lat.tolist(), lon.tolist(), notes, strict=True)
-        eligible = Eligible(self.leaves, [self._filters.select(*situation) for situation in situations])
+        selections = [self._filters.select(*situation) for situation in situations]
+        for lost in np.flatnonzero(np.isnan(lat)).tolist() if self._reach.has_ranges else ():
+            notes[lost].append("Without a location, the places' delivery ranges were not checked.")
 
-        k = np.array([request.k for request in requests])
-        for short in np.flatnonzero(eligible.counts < k).tolist():
-            notes[short].append(f"Fewer than {k[short]} places are within reach: {eligible.counts[short]}.")
-        return self._replies.of(self.rank(contexts, eligible, k), lat, lon, notes)
+        ranking = self._search(requests, contexts, selections)
+        replies = self._replies.of(ranking, lat, lon, notes)
+        for number, (request, reply) in enumerate(zip(requests, replies, strict=True)):
+            if len(reply.places) < request.k:
+                limits = "within reach and the caps" if request.has_caps else "within reach"
+                reply.notes.append(f"Fewer than {request.k} places are {limits}: {len(reply.places)}.")
+            if request.reasons:
+                self._reasons.add(reply, contexts, number)
+        return replies
+
+    def _search(self, requests: Sequence[Request], contexts: Contexts, selections: list[Selection]) -> Ranking:
+        def search(numbers: Ints, selections: list[Selection], k: Ints) -> Ranking:
+            some = contexts.take(numbers)
+            return self.rank(some, self.eligible(some, selections), k)
+
+        if any(request.has_caps for request in requests):
+            return self._caps.rank(requests, selections, search)
+        return self.rank(contexts, self.eligible(contexts, selections), np.array([request.k for request in requests]))
+
+    @cached_property
+    def _reach(self) -> Reach:
+        return Reach(self.places, self.leaves)
+
+    @cached_property
+    def _caps(self) -> Caps:
+        return Caps(self.places)
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self.places, self.visits)
 
     @cached_property
     def _filters(self) -> Filters:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.show import show_reply
 from wherenext.data.request import Request
 from wherenext.errors import InputError
@@ -27,20 +28,23 @@ def recommend(
     category: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this category. Repeatable.")] = None,
     new_only: Annotated[bool, typer.Option("--new-only", help="Only places the user has not visited.")] = False,
     k: Annotated[int | None, typer.Option("-k", metavar="N", help="How many places. The default is 10.")] = None,
+    max_per_brand: Annotated[int | None, typer.Option(metavar="N", help="The most results of one brand.")] = None,
+    max_per_category: Annotated[int | None, typer.Option(metavar="N", help="The most of one category.")] = None,
+    reasons: Annotated[bool, typer.Option("--reasons", help="Give each result a short reason.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")] = False,
     requests: Annotated[Path | None, typer.Option(metavar="IN.jsonl", help="Answer a file of requests.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="OUT.jsonl", help="Where their replies go, in order.")] = None,
 ) -> None:
     """Recommend places for one request, or for each line of a file."""
     keys = {"user": user, "radius_km": radius_km, "time": time, "query": query, "categories": category, "k": k}
-    keys |= {"new_only": new_only or None, **_location(near)}
+    keys |= {"new_only": new_only or None, "reasons": reasons or None, **_location(near)}
+    keys |= {"max_per_brand": max_per_brand, "max_per_category": max_per_category}
     given = {key: value for key, value in keys.items() if value is not None}
     if requests and given:
         raise InputError(f"With --requests, each line holds its own request. Move {', '.join(given)} into the lines.")
     if out and not requests:
         raise InputError("--out is for the replies to --requests. For one request, redirect the output of --json.")
-    if out and requests and out.resolve() == requests.resolve():
-        raise InputError(f"--out would overwrite {requests}. Name another file.")
+    refuse_overwriting([out], [requests, model])
     request = Request.checked(given)
 
     from wherenext.recommender.model import load

@@ -1,0 +1,75 @@
+"""When each place is open, by its `opening_hours` in OpenStreetMap's syntax and on its own clock."""
+
+import re
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from opening_hours import OpeningHours, ParserError, State, validate
+
+from wherenext.arrays import Bools, Ints
+from wherenext.data.clock import as_datetime
+from wherenext.data.places import Places
+from wherenext.progress import log
+
+MINUTE = timedelta(minutes=1)
+WEEK = timedelta(weeks=1)
+A_MONDAY = datetime(2024, 1, 1)
+SAME_EVERY_WEEK = re.compile(r"(Mo|Tu|We|Th|Fr|Sa|Su|off|closed|24/7|\d?\d:\d\d|[-,; ])*")
+
+
+class Hours:
+    """Only a place that its hours call closed is shut. Missing, unreadable and "unknown" hours count as open.
+
+    Most hours repeat every week, and are looked up in a table. Those with dates, holidays or sunsets are asked anew.
+    """
+
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._text_of, self._texts = places.labels("opening_hours")
+        self._zones = [ZoneInfo(name) for name in places.zones[1]]
+        self._is_dated = np.array([not SAME_EVERY_WEEK.fullmatch(text) and validate(text) for text in self._texts])
+        self._dated: dict[int, OpeningHours] = {}
+        # A bit for each minute of the week [bytes, texts].
+        self._shut = np.zeros((WEEK // MINUTE // 8, len(self._texts)), np.uint8)
+        for number in np.flatnonzero(~self._is_dated).tolist():
+            self._shut[:, number] = np.packbits(_shut_minutes(self._texts[number]), bitorder="little")
+
+    def are_open(self, rows: Ints, instant: int) -> Bools:
+        texts, zones = self._text_of[rows], self._places.zones[0][rows]
+        moment = as_datetime(instant).replace(tzinfo=ZoneInfo("UTC"))
+        clocks = (moment.astimezone(zone).replace(tzinfo=None) for zone in self._zones)
+        minutes = np.array([(clock - A_MONDAY) % WEEK // MINUTE for clock in clocks])[zones]
+        is_open = (self._shut[minutes >> 3, texts] >> (minutes & 7)) & 1 == 0
+        dated = self._is_dated[texts]
+        is_open[dated] = [not self._calendar(row).is_closed(moment) for row in rows[dated].tolist()]
+        return np.asarray(is_open)
+
+    def _calendar(self, row: int) -> OpeningHours:
+        if row not in self._dated:
+            places = self._places
+            # The coordinates give the country, for its holidays, and the times of the sun.
+            zone, spot = self._zones[places.zones[0][row]], (places.lat[row], places.lon[row])
+            self._dated[row] = OpeningHours(self._texts[self._text_of[row]], zone, coords=spot)
+        return self._dated[row]
+
+
+def warn_of_unreadable_hours(places: Places) -> None:
+    texts = places.text("opening_hours")
+    unreadable = {text for text in set(texts) if text and not validate(text)}
+    if rows := [row for row, text in enumerate(texts) if text in unreadable]:
+        log.warning(
+            f'{len(rows):,} places count as always open, since their "opening_hours" are not in OpenStreetMap\'s '
+            f'syntax (place "{places.ids[rows[0]]}": {texts[rows[0]][:80]!r}). Write them as "Mo-Fr 09:00-17:00".'
+        )
+
+
+def _shut_minutes(text: str) -> Bools:
+    shut = np.zeros(WEEK // MINUTE, bool)
+    try:
+        hours = OpeningHours(text)
+    except ParserError:
+        return shut
+    for start, end, state, _ in hours.intervals(A_MONDAY, A_MONDAY + WEEK):
+        shut[(start - A_MONDAY) // MINUTE : (end - A_MONDAY) // MINUTE] = state == State.CLOSED
+    return shut

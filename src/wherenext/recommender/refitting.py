@@ -1,0 +1,75 @@
+"""Fitting again from an earlier model: its weights are the starting point, and its places keep their IDs."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wherenext.config.settings import Settings
+from wherenext.data.places import Places
+from wherenext.data.read import Tables
+from wherenext.data.visits import NONE
+from wherenext.describe.stages import describe
+from wherenext.errors import InputError
+from wherenext.generators.seam import Generator
+from wherenext.progress import log
+from wherenext.recommender import contents, folder
+from wherenext.recommender.catalogue import Catalogue, OwnVectors
+
+MAY_CHANGE: dict[str, Any] = {
+    "seed": True,
+    "reading": True,
+    "grpo": True,
+    "encoder": {"vectors"},
+    "compact": {"training"},
+    "llm": {"training"},
+}
+"""Every other setting has shaped the IDs or the network."""
+
+
+def settings_from(start: Path, config: str | Path | None, given: dict[str, Any]) -> Settings:
+    """Return the earlier model's settings under those that are given."""
+    old = folder.read(start, contents.read_settings)
+    asked = Settings.of(config, **given | {"generator": given.get("generator") or old.generator})
+    settings = old.but(**asked.model_dump(exclude_unset=True))
+    before, after = (each.model_dump(exclude=MAY_CHANGE) for each in (old, settings))
+    if changed := [name for name in before if before[name] != after[name]]:
+        raise InputError(
+            f'{start} was fitted with other "{changed[0]}" settings, and --from keeps its IDs and its network.\n'
+            "Leave those settings out, or fit without --from."
+        )
+    # The earlier file of vectors belongs to the earlier table.
+    return settings.model_copy(
+        update={"encoder": settings.encoder.model_copy(update={"vectors": asked.encoder.vectors})}
+    )
+
+
+def warm_start(start: Path, tables: Tables | None, settings: Settings) -> tuple[Catalogue, Generator]:
+    """Return the earlier model over new tables. What is not given, it takes from its own catalogue and log."""
+    _, old, generator, _ = folder.read(start, partial(contents.read, settings=settings))
+    if tables is None:
+        return old, generator
+    places = _merged(old.places, tables.places)
+    source, visits = (tables.places, tables.visits) if len(tables.visits) else (old.places, generator.corpus.visits)
+    visits = replace(visits, place=places.rows(source.ids)[visits.place])
+    description = describe(places, visits, settings.describe)
+    own_path = settings.encoder.vectors
+    own = OwnVectors(own_path, places.rows(tables.places.ids)[tables.input_order]) if own_path else None
+    catalogue = old.revised(description.places, description.profiles, settings.describe, own)
+    return catalogue, generator.over(catalogue.corpus(visits))
+
+
+def _merged(known: Places, given: Places) -> Places:
+    """Return the given places, with those that they leave out as closed, so that no ID is ever given twice."""
+    is_left_out = given.rows(known.ids) == NONE
+    stays_closed = np.append(known.closed, False)[known.rows(given.ids)] & ~given.closed
+    if count := int((is_left_out & ~known.closed).sum()):
+        log.warning(f"{count:,} places of the earlier model are not in the table, and are now closed.")
+    if count := int(stays_closed.sum()):
+        log.warning(f"{count:,} places were closed in the earlier model and stay so. `update --reopen` opens them.")
+    table = pa.concat_tables([given.table, known.table.filter(is_left_out)])
+    closed = np.append(given.closed | stays_closed, np.ones(is_left_out.sum(), bool))
+    return Places(table.set_column(table.column_names.index("closed"), "closed", pa.array(closed)).sort_by("place_id"))
