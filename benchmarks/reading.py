@@ -37,6 +37,7 @@ def write_places(path: Path) -> None:
 
 def write_visits(path: Path, rows: int, times: str) -> None:
     """A year of visits in no order, which is the hardest case for sorting."""
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.sql(f"""
         SELECT 'u' || hash(i) % {rows // VISITS_PER_USER} AS user_id,
                md5((hash(i + {rows}) % {PLACES})::VARCHAR)[:24] AS place_id, {TIMES[times]} AS time

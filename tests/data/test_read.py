@@ -165,7 +165,16 @@ def test_a_check_in_far_from_its_place_is_a_conflict(tmp_path):
         read(tmp_path, CHECKINS + "a,x,Pub,34.05,-118.2,1700000500\n", None)
 
 
-@pytest.mark.parametrize(("weight", "message"), [("0", "positive"), ("1e40", "positive"), ('"1,234"', "read one way")])
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [
+        ("0", "positive"),
+        ("1e40", "positive"),
+        ('"1,234"', "read one way"),
+        ("1 234", "thousands marks"),
+        ("2 kg", "without units"),
+    ],
+)
 def test_a_doubtful_weight_is_refused(tmp_path, weight, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, PLACES, f"user_id,place_id,time,weight\na,7,1700000000,2\na,7,1700000000,{weight}\n")

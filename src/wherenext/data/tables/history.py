@@ -1,5 +1,6 @@
 """From the rows of a sheet to checked visits in canonical order."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,16 @@ def build_visits(fields: Fields, places: Places) -> tuple[Visits, Ints]:
         columns["weight"] = weight
 
     kept = fields.sheet.kept
+    fields.sheet.release()
     time = np.full(len(kept), NO_TIME) if times is None else _instants(times, kept, place, places)
     rows, tied = _rough_order(kept, labels.get("user_id"), time)
-    columns = {name: column[rows] for name, column in (columns | {"time": time}).items()}
-    for field, found in labels.items():
-        used = found.take(rows)
-        columns |= zip(LABELS[field], (used.codes, used.values.to_pylist()), strict=True)
-    visits = Visits.of(**columns, local=_local(columns["time"], columns["place"], places))
+    with ThreadPoolExecutor(1) as pool:
+        used = pool.map(lambda found: found.take(rows), labels.values())
+        columns = {name: column.take(rows) for name, column in (columns | {"time": time}).items()}
+        columns["local"] = _local(columns["time"], columns["place"], places)
+    for field, found in zip(labels, used, strict=True):
+        columns |= zip(LABELS[field], (found.codes, found.values.to_pylist()), strict=True)
+    visits = Visits.of(**columns)
     moved = tied[visits.take(tied).canonical_order()]
     for column in rows, *visits.columns.values():
         column[tied] = column[moved]
@@ -95,6 +99,8 @@ def _instants(times: Times, kept: Bools, place: Ints, places: Places) -> Ints:
     if not times.is_instant.all():
         zones, names = places.zones
         rows = kept & ~times.is_instant & (times.seconds != NO_TIME)
+        if rows.all():
+            return to_instant(times.seconds, zones.take(place), names)
         times.seconds[rows] = to_instant(times.seconds[rows], zones[place[rows]], names)
     return times.seconds
 
@@ -103,7 +109,7 @@ def _local(instants: Ints, place: Ints, places: Places) -> Ints:
     zones, names = places.zones
     missing = instants == NO_TIME
     if not missing.any():
-        return to_local(instants, zones[place], names)
+        return to_local(instants, zones.take(place), names)
     return np.where(missing, NO_TIME, to_local(np.where(missing, 0, instants), zones[place], names))
 
 

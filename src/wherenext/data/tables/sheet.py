@@ -84,6 +84,12 @@ class Sheet:
             shown.append(f"row {row + self.first_row}: {brief(' | '.join(map(str, values)))}")
         return "; ".join(shown)
 
+    def release(self) -> None:
+        """Free the cells, which are most of the memory, once no check or report can need them."""
+        if not self.skipped:
+            self.table = self.table.schema.empty_table()
+            pa.default_memory_pool().release_unused()
+
     def skipped_rows(self) -> list[dict[str, Any]]:
         """Return each row that was set aside, with its number, its reason and its values as JSON."""
         found = [

@@ -62,7 +62,7 @@ def to_times(column: pa.ChunkedArray, order: DateOrder | None) -> Times:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
         present = ~np.isnan(numbers)
-        if not all(re.match(COMPACT, f"{number:.0f}") for number in numbers[present][:100]):
+        if not all(re.match(COMPACT, f"{number:.0f}") for number in numbers[np.argmax(present) :][:100] if number > 0):
             times = Times.of(_from_epoch(numbers), True)
             times.unreadable = present & (times.seconds == NO_TIME)
             return times
@@ -83,8 +83,10 @@ def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _from_epoch(numbers: Floats) -> Ints:
     """Read seconds, or milli-, micro- or nanoseconds: for any time from 1973 on, the size tells which."""
-    scale = np.array(list(TICKS.values()))[np.searchsorted(FIRST_EPOCH * np.array([1e3, 1e6, 1e9]), numbers, "right")]
-    return np.where((numbers >= FIRST_EPOCH) & (numbers < 1e19), numbers / scale, NO_TIME).astype(np.int64)
+    seconds = np.where((numbers >= FIRST_EPOCH) & (numbers < 1e19), numbers, NO_TIME)
+    while (is_finer := seconds >= 1000 * FIRST_EPOCH).any():
+        np.divide(seconds, 1000, out=seconds, where=is_finer)
+    return seconds.astype(np.int64)
 
 
 def _from_writing(text: pa.ChunkedArray, order: DateOrder | None) -> Times:

@@ -38,7 +38,7 @@ class Labels:
 
     def take(self, rows: Ints) -> "Labels":
         """Return these rows, and only the values that they use."""
-        codes = self.codes[rows]
+        codes = self.codes.take(rows)
         used = np.zeros(len(self.values) + 1, bool)
         used[codes] = True
         if used[:-1].all():
