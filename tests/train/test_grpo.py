@@ -114,6 +114,13 @@ def test_a_log_too_short_to_check_on_leaves_the_model_alone():
     assert torch.equal(weights_of(generator), start)
 
 
+def test_gradients_left_by_supervised_training_do_not_enter_the_first_step():
+    generator = compact()
+    generator.loss(generator.lessons(np.random.default_rng(0))[0]).backward()
+    Learner(generator, Grpo(steps=2, prompts=8, learning_rate=0.01), seed=0).run(ROWS)
+    assert torch.equal(weights_of(generator), after_grpo())
+
+
 def test_the_reference_stays_the_supervised_model():
     generator, supervised = compact(), compact()
     supervised.network.eval()

@@ -38,11 +38,11 @@ class Samples:
     @property
     def drawn(self) -> Bools:
         """Where a token was drawn [samples, levels]."""
-        return np.insert(self.nodes[:, :-1] != INVALID, 0, True, axis=1)
+        return np.column_stack([np.ones(len(self.nodes), bool), self.nodes[:, :-1] != INVALID])
 
 
 def sample(generator: Generator, contexts: Contexts, count: int, rng: np.random.Generator) -> Samples:
-    """Draw `count` IDs for each request. Their log-probabilities are differentiable, so learning needs no second pass."""
+    """Draw `count` IDs for each request. Their log-probabilities have gradients, so learning needs no new pass."""
 
     def draw(frontier: Frontier, scores: Tensor, _: Ints, beams: Ints) -> Ints:
         below = np.append(0, np.cumsum(scores.detach().to("cpu", torch.float64).exp().numpy()))

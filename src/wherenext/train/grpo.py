@@ -2,7 +2,7 @@
 
 It departs from the paper in three ways. The KL term is anchored to the supervised model, since against the previous
 policy it is zero with one update a batch. The weights that learn are those that learnt before, not a second adapter.
-And all the tokens that continue no ID count as one, which keeps the expected gradient of the reward and lowers its noise.
+And all the tokens that continue no ID count as one, which keeps the reward's expected gradient, with less noise.
 """
 
 import math
@@ -105,6 +105,8 @@ class Learner:
         self.weights = [weight for weight in generator.network.parameters() if weight.requires_grad]
         self.reference = [weight.detach().clone() for weight in self.weights]
         self.optimizer = torch.optim.AdamW(self.weights, settings.learning_rate, weight_decay=0, fused=True)
+        # The last supervised step leaves its gradients behind.
+        self.optimizer.zero_grad()
         # Dropout would make the ratios differ from 1 before anything was learnt.
         generator.network.eval()
 
@@ -165,7 +167,7 @@ class Learner:
 
 def id_nodes(corpus: Corpus, places: Ints) -> Ints:
     """Return the trie node of each place's ID, as far as it is generated."""
-    return corpus.trie.paths[places, corpus.levels - 1]
+    return np.asarray(corpus.trie.paths[places, corpus.levels - 1])
 
 
 def accuracies(generator: Generator, contexts: Contexts, answers: Ints) -> dict[int, float]:

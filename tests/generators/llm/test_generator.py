@@ -145,6 +145,19 @@ def test_ten_examples_are_memorised(family, tied, tune, precision):
     assert written.tolist() == [generator.vocabulary.encode(sid) for sid in generator.prompts.ids(corpus.visits.place)]
 
 
+def test_a_model_without_a_search_log_learns_to_find_places_by_name():
+    names = ["ox", "fig", "zulu", "crab"]
+    places = pa.table({"place_id": names, "name": names, "lat": [40.7] * 4, "lon": [-74.0] * 4})
+    corpus = corpus_of(places, pa.table({"user_id": ["u"], "place_id": ["ox"], "time": ["2025-04-07T12:00"]}))
+    training = {"epochs": 60, "cooldown": 40, "learning_rate": 0.01}
+    generator = tiny_generator(corpus, tune="full", tasks=only(catalogue_search=1), training=training)
+    train(generator, generator.settings.training, seed=0)
+
+    here = {"lat": np.full(4, 40.7), "lon": np.full(4, -74.0), "query": corpus.places.ids}
+    written = generator.write_freely(generator.start(replace(Contexts.before(corpus.visits, np.zeros(4, int)), **here)))
+    assert written.tolist() == [generator.vocabulary.encode(sid) for sid in generator.prompts.ids(np.arange(4))]
+
+
 def test_each_way_of_tuning_trains_its_own_weights():
     def learned(**settings):
         return {name: weight.shape for name, weight in tiny_generator(**settings).network.learned().items()}

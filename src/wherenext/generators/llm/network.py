@@ -127,8 +127,9 @@ class Network(nn.Module):
         model = copy.deepcopy(self.model).cpu()
         for name, layer in list(model.named_modules()):
             if isinstance(layer, LoraLayer):
-                layer.float().merge()
-                model.set_submodule(name, layer.get_base_layer().to(self.dtype))
+                plain = layer.get_base_layer().float()
+                layer.merge()
+                model.set_submodule(name, plain.to(self.dtype))
         vars(model).pop("peft_config", None)
         model.resize_token_embeddings(self.words + len(self.added_inputs()), mean_resizing=False)
         model.get_input_embeddings().weight[self.words :] = self.added_inputs().cpu()
