@@ -39,9 +39,11 @@ def test_each_study_gives_a_row_of_its_own_to_each_variant(town, study):
     assert len({row.quality for row in rows}) >= {"collisions": 2, "rotations": 6}.get(study, len(rows))
 
 
-def test_the_accuracy_is_that_of_fit_and_evaluate(town, split):
+def test_the_accuracy_is_that_of_fit_and_evaluate_and_the_report_shows_it(town, split, tmp_path):
     known, later = split
-    comparison = compare(town.places, known, study=["rq-kmeans", "geo-first"], later=later, **QUICK)
+    comparison = compare(
+        town.places, known, study=["rq-kmeans", "geo-first"], later=later, report=tmp_path / "page.html", **QUICK
+    )
     model = fit(town.places, known, tokenizer="geo-first", **QUICK)
     expected = evaluate(model, later).tables[0].rows["wherenext"]
     first, second = (row.accuracy for row in comparison.rows)
@@ -50,6 +52,7 @@ def test_the_accuracy_is_that_of_fit_and_evaluate(town, split):
         assert second[name].value == pytest.approx(expected[name].value)
         assert second[name].difference.value == pytest.approx(second[name].value - first[name].value)
     assert 'difference from "rq-kmeans"' in str(comparison)
+    assert f">{second['NDCG@10'].value:.3f}<" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_held_out_visits_shape_no_id(town):

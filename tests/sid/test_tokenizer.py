@@ -178,6 +178,7 @@ def test_each_ablation_changes_the_levels_that_it_touches_and_no_other(catalogue
         ({"geography": {"fusion": "add", "rotations": ["azimuth+"]}}, "needs fusion"),
         ({"geography": {"levels": [4]}}, "between 2 and 3"),
         ({"codes": [32]}, "at least two levels"),
+        ({"codes": []}, "1 to 5 levels"),
         ({"codes": [32, 0]}, "greater than or equal to 1"),
         ({"levels": 3}, "Extra inputs"),
     ],

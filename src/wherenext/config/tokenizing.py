@@ -12,6 +12,7 @@ Rotation = Literal["azimuth+", "azimuth-", "distance+", "distance-"]
 
 GEO_TOKENIZERS = ("pro-geo", "geo-first")
 USUAL_LEVELS = 3
+MOST_LEVELS = 5
 
 
 class Autoencoding(Section):
@@ -54,7 +55,7 @@ class Tokenizing(Section):
     """Which tokenizer to fit, and how places that share an ID are told apart."""
 
     name: TokenizerName = "pro-geo"
-    codes: tuple[Annotated[int, Field(ge=1, le=16_384)], ...] | None = Field(default=None, min_length=1, max_length=5)
+    codes: tuple[Annotated[int, Field(ge=1, le=16_384)], ...] | None = None
     """The number of codes at each level. By default three levels that grow with the catalogue."""
     collisions: Literal["suffix", "closest", "random", "opq"] = "suffix"
     """A suffix token, the place closest to the user, one at random, or two OPQ levels (Pro-GEO, Table 3)."""
@@ -85,6 +86,8 @@ class Tokenizing(Section):
 
     @model_validator(mode="after")
     def _every_setting_has_an_effect(self) -> Self:
+        if self.codes is not None and not 1 <= len(self.codes) <= MOST_LEVELS:
+            raise ValueError(f'"codes" must have 1 to {MOST_LEVELS} levels, such as 32,32,32')
         if not self.geo_levels and self.geography != Geography():
             raise ValueError(f'"geography" is for pro-geo and geo-first, not for {self.name}')
         if self.name != "rq-vae" and self.vae != Autoencoding():

@@ -1,9 +1,9 @@
 """Tokenizers side by side on one catalogue: the quality of their IDs, and the accuracy of a model fitted on each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,11 +19,15 @@ from wherenext.evaluation.cases import Cases
 from wherenext.evaluation.comparison import Accuracy, Comparison, Row
 from wherenext.evaluation.metrics import accuracy, estimate, ranks_of
 from wherenext.evaluation.significance import holm, paired_p_value
-from wherenext.evaluation.studies import Study, choose_study
+from wherenext.evaluation.studies import Study, Variant, choose_study
 from wherenext.progress import log
 from wherenext.sid import Quality, Tokenizer, add_suffix, measure
 
+if TYPE_CHECKING:
+    from wherenext.recommender.model import Recommender
+
 MOST_HELD_OUT = 10_000
+MODELS_IN_REPORT = 3
 
 Scores = dict[str, Floats]
 """Each measure's value for each case."""
@@ -39,6 +43,7 @@ def compare(
     ids_only: bool = False,
     seeds: int = 1,
     ks: Sequence[int] = (1, 10),
+    report: str | Path | None = None,
     config: str | Path | None = None,
     **settings: Any,
 ) -> Comparison:
@@ -46,7 +51,7 @@ def compare(
 
     Given visits, a model is fitted for each and scored on `later`, or else on the latest visits, which are held out.
     `cases` marks rows of `later` as in `evaluate`. With `ids_only` the visits only serve the places' texts. Figures are
-    means over `seeds` seeds, and keyword settings are those of `fit`.
+    means over `seeds` seeds. `report` names an HTML page to write, and keyword settings are those of `fit`.
     """
     chosen, planned = Settings.of(config, **settings), choose_study(study)
     if seeds < 1 or not ks or not 1 <= min(ks) <= max(ks) <= MOST_RESULTS:
@@ -63,7 +68,14 @@ def compare(
         tables = replace(tables, visits=known)
     elif later is not None:
         raise InputError("--later scores models, so give the visits to fit them on, and leave out --ids-only.")
-    return _Bench(tables, chosen, test, sorted(set(ks))).run(planned, seeds)
+    bench = _Bench(tables, chosen, test, sorted(set(ks)), models_kept=MODELS_IN_REPORT if report else 0)
+    comparison = bench.run(planned, seeds)
+    if report:
+        from wherenext.evaluation.report.of_comparison import write_comparison
+
+        write_comparison(report, comparison, bench.description.places, bench.codes, bench.models, test)
+        log.info("Wrote the report to %s.", report)
+    return comparison
 
 
 def _cases(
@@ -98,6 +110,10 @@ class _Bench:
     settings: Settings
     cases: Cases | None
     ks: list[int]
+    models_kept: int
+    codes: dict[str, Ints] = field(default_factory=dict)
+    """For the report: each variant's IDs at the first seed, and the models of the first few."""
+    models: dict[str, "Recommender"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         tables, settings = self.tables, self.settings
@@ -110,10 +126,7 @@ class _Bench:
         qualities, scores = [], []
         for number, variant in enumerate(study.variants, 1):
             log.info("Fitting %s (%d of %d).", variant.label, number, len(study.variants))
-            runs = [
-                self._fit(variant.applied_to(self.settings).but(seed=self.settings.seed + offset), variant.shuffled)
-                for offset in range(seeds)
-            ]
+            runs = [self._fit(variant, self.settings.seed + offset) for offset in range(seeds)]
             qualities.append(Quality.mean([quality for quality, _ in runs]))
             scores.append({name: np.mean([run[name] for _, run in runs], axis=0) for name in runs[0][1]})
         accuracies = judge(scores, self.cases.groups) if self.cases else [{} for _ in scores]
@@ -122,16 +135,17 @@ class _Bench:
         ]
         return Comparison(study.title, len(self.cases or ()), seeds, rows)
 
-    def _fit(self, settings: Settings, shuffled: bool) -> tuple[Quality, Scores]:
-        places = self.description.places
-        seen = np.random.default_rng(settings.seed).permutation(len(places)) if shuffled else np.arange(len(places))
+    def _fit(self, variant: Variant, seed: int) -> tuple[Quality, Scores]:
+        places, settings = self.description.places, variant.applied_to(self.settings).but(seed=seed)
+        seen = np.random.default_rng(seed).permutation(len(places)) if variant.shuffled else np.arange(len(places))
         tokenizer, codes = Tokenizer.fit_encode(
-            self.vectors, places.lat[seen], places.lon[seen], settings.tokenizer, settings.seed
+            self.vectors, places.lat[seen], places.lon[seen], settings.tokenizer, seed
         )
+        self.codes.setdefault(variant.label, codes)
         quality = measure(codes, places.lat, places.lon, tokenizer.sizes, places.text("category"))
-        return quality, self._score(self.cases, tokenizer, codes, settings) if self.cases else {}
+        return quality, self._score(variant.label, self.cases, tokenizer, codes, settings) if self.cases else {}
 
-    def _score(self, cases: Cases, tokenizer: Tokenizer, codes: Ints, settings: Settings) -> Scores:
+    def _score(self, label: str, cases: Cases, tokenizer: Tokenizer, codes: Ints, settings: Settings) -> Scores:
         # Comparing IDs alone needs no PyTorch.
         from wherenext.evaluation.evaluate import model_ranker, rank_cases
         from wherenext.recommender.catalogue import Catalogue
@@ -141,6 +155,8 @@ class _Bench:
         vectors = self.vectors.astype(np.float16)
         catalogue = Catalogue(places, profiles, vectors, add_suffix(codes), self.embedder, tokenizer)
         model = fit_catalogue(catalogue, self.tables.visits, settings)
+        if len(self.models) < self.models_kept:
+            self.models.setdefault(label, model)
         ranks = ranks_of(rank_cases(model, model_ranker(model), cases, max(self.ks)), cases.answers)
         return {name: np.asarray(values, np.float64) for name, values in accuracy(ranks, self.ks).items()}
 

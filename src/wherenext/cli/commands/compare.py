@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from wherenext.cli.cases import CasesOption, parse_cases
+from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.cli.tokenizing import CodesOption, EncoderOption, VectorsOption, parse_codes
 from wherenext.config.settings import Settings
@@ -25,7 +27,7 @@ def compare(
     later: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Visits to score on. By default the latest are held out.")
     ] = None,
-    cases: Annotated[str | None, typer.Option(metavar="COLUMN=VALUE", help="Score only these later rows.")] = None,
+    cases: CasesOption = None,
     ids_only: Annotated[
         bool, typer.Option("--ids-only", help="Fit no model: the visits only serve the texts.")
     ] = False,
@@ -36,6 +38,7 @@ def compare(
     vectors: VectorsOption = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="The first seed.")] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="The settings, as for fit.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page with maps.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     column: ColumnOption = None,
     encoding: EncodingOption = None,
@@ -47,18 +50,17 @@ def compare(
 
     if study and tokenizer and (study != "collisions" or len(tokenizer) > 1):
         raise InputError("A study chooses its own tokenizers. Only --study collisions takes one --tokenizer.")
-    name, equals, value = (cases or "").partition("=")
-    if cases is not None and not equals:
-        raise InputError(f'--cases takes COLUMN=VALUE, such as --cases split=test, but got "{cases}".')
+    refuse_overwriting([report], [places, visits, later, config, vectors])
     comparison = run(
         places,
         visits,
         study=study or tokenizer or "tokenizers",
         later=later,
-        cases=(name, value) if cases else None,
+        cases=parse_cases(cases),
         ids_only=ids_only,
         seeds=seeds,
         ks=k or (1, 10),
+        report=report,
         config=config,
         seed=seed,
         reading=reading_from(column, encoding, dates, skip_bad_rows, Settings.of(config).reading),
