@@ -8,9 +8,11 @@ from wherenext.errors import InputError, ModelError, WherenextError
 if TYPE_CHECKING:
     from wherenext.data.request import Reply, Request
     from wherenext.data.simulate import simulate
+    from wherenext.evaluation.compare import compare
     from wherenext.evaluation.evaluate import evaluate
     from wherenext.recommender.fitting import fit
     from wherenext.recommender.model import Recommender, load
+    from wherenext.recommender.updating import update
 
 __all__ = [
     "InputError",
@@ -19,10 +21,12 @@ __all__ = [
     "Reply",
     "Request",
     "WherenextError",
+    "compare",
     "evaluate",
     "fit",
     "load",
     "simulate",
+    "update",
 ]
 
 # Imported on first use, so that `wherenext --help` and the tokenizers do not wait for PyTorch.
@@ -30,10 +34,12 @@ _HOMES = {
     "Recommender": "recommender.model",
     "Reply": "data.request",
     "Request": "data.request",
+    "compare": "evaluation.compare",
     "evaluate": "evaluation.evaluate",
     "fit": "recommender.fitting",
     "load": "recommender.model",
     "simulate": "data.simulate",
+    "update": "recommender.updating",
 }
 
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from wherenext.arrays import Bools, Floats, Ints, compiled
+from wherenext.topk import top_k
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +33,14 @@ def positions(groups: Ints) -> Ints:
 @compiled
 def strongest(request: Ints, scores: Floats, allowed: Bools, widths: Ints) -> Ints:
     """Return, in order, the indices of each request's `widths` best allowed scores. `request` is sorted."""
-    kept = np.empty(len(scores), np.int64)
-    total = start = 0
-    while start < len(scores):
-        stop, found = start, 0
-        while stop < len(scores) and request[stop] == request[start]:
-            kept[total + found] = stop
-            found += allowed[stop]
-            stop += 1
-        width = widths[request[start]]
-        if found > width:
-            candidates = kept[total : total + found].copy()
-            own = scores[candidates]
-            bar = np.partition(own, found - width)[found - width]
-            ties, found = width - (own > bar).sum(), 0
-            for index in candidates:
-                if scores[index] > bar or (scores[index] == bar and ties > 0):
-                    ties -= scores[index] == bar
-                    kept[total + found] = index
-                    found += 1
-        total, start = total + found, stop
+    kept, candidates, own = np.empty(len(scores), np.int64), np.empty(len(scores), np.int64), np.empty(len(scores))
+    total = found = 0
+    for index in range(len(scores)):
+        candidates[found], own[found] = index, scores[index]
+        found += allowed[index]
+        if index + 1 == len(scores) or request[index + 1] != request[index]:
+            for chosen in top_k(own[:found], widths[request[index]]):
+                kept[total] = candidates[chosen]
+                total += 1
+            found = 0
     return kept[:total]

@@ -16,6 +16,7 @@ from wherenext.decode.eligible import Eligible
 from wherenext.decode.ranking import Ranking
 from wherenext.generators.matching import COSINE, COVERAGE, text_index, tidy
 from wherenext.geo import distance_km, to_points
+from wherenext.topk import top_k
 
 Scores = tuple[Ints, Floats]
 """The distinct places that a rule has an opinion on, and a positive score for each."""
@@ -31,8 +32,6 @@ class Case:
     lat: float
     lon: float
     query: str
-    depth: int
-    """Enough places to fill the list, even if all of the history is barred."""
 
 
 Rule = Callable[[Case], Scores]
@@ -62,20 +61,28 @@ class Baselines:
     def rank(self, rule: Rule, contexts: Contexts, eligible: Eligible, k: Ints) -> Ranking:
         """Return the rule's best eligible places. Popularity breaks its ties and fills its short lists."""
         lat, lon = contexts.here(self._places)
-        opinions = []
+        lists = []
         for number, (start, stop) in enumerate(zip(contexts.start, contexts.stop, strict=True)):
             history, hours = contexts.trails.place[start:stop], hour_of_day(contexts.trails.local[start:stop])
-            hour, depth = float(hour_of_day(contexts.local[number])), k[number] + len(set(history.tolist()))
-            places, scores = rule(Case(history, hours, hour, lat[number], lon[number], contexts.query[number], depth))
-            best = np.argpartition(-scores, depth)[:depth] if len(places) > 4 * depth else slice(None)
-            filling = np.setdiff1d(self._by_popularity[:depth], places[best], assume_unique=True)
-            opinions.append((np.append(places[best], filling), np.append(scores[best], np.zeros(len(filling)))))
-
-        request = np.repeat(np.arange(len(contexts)), [len(places) for places, _ in opinions])
-        place, score = (np.concatenate(column) for column in zip(*opinions, strict=True))
-        allowed = eligible.allows(request, place)
-        request, place, score = request[allowed], place[allowed], score[allowed]
+            hour = float(hour_of_day(contexts.local[number]))
+            opinion = rule(Case(history, hours, hour, lat[number], lon[number], contexts.query[number]))
+            lists.append(self._best_eligible(*opinion, eligible, number, int(k[number])))
+        request = np.repeat(np.arange(len(contexts)), [len(places) for places, _ in lists])
+        place, score = (np.concatenate(column) for column in zip(*lists, strict=True))
         return Ranking.best(request, place, np.log(score + 1e-300), k, self._popularity_rank[place])
+
+    def _best_eligible(self, places: Ints, scores: Floats, eligible: Eligible, request: int, k: int) -> Scores:
+        """Return a list that holds the `k` best eligible places. It looks deeper only if the filters demand it."""
+        depth = 4 * k
+        while True:
+            best = top_k(scores, depth)
+            filling = self._by_popularity[: depth if len(best) == len(places) else 0]
+            filling = filling[~np.isin(filling, places[best])]
+            found, values = np.append(places[best], filling), np.append(scores[best], np.zeros(len(filling)))
+            allowed = eligible.allows(np.full(len(found), request), found)
+            if allowed.sum() >= k or depth >= len(self._places):
+                return found[allowed], values[allowed]
+            depth *= 4
 
     def _popular_and_near(self, case: Case) -> Scores:
         if np.isnan(case.lat):
@@ -92,22 +99,21 @@ class Baselines:
         return _tally(np.append(moves.indices[row], own), np.append(moves.data[row], np.full(len(own), 10)))
 
     def _nearest_match(self, case: Case) -> Scores:
-        places, km = self._good_matches(case)
-        return places, 1 / (km + 0.3)
+        return self._good_matches_first(case, lambda places, km: 1 / (km + 0.3))
 
     def _popular_and_near_match(self, case: Case) -> Scores:
-        places, km = self._good_matches(case)
-        return places, self._popularity[places] / (km + 0.3) ** 3
+        return self._good_matches_first(case, lambda places, km: self._popularity[places] / (km + 0.3) ** 3)
 
     def _text_with_distance(self, case: Case) -> Scores:
         matches = text_index(self._places).match([tidy(case.query)])
         return matches.place, np.exp(matches.measures[:, COSINE] - 0.05 * np.log(self._km(case, matches.place) + 0.2))
 
-    def _good_matches(self, case: Case) -> Scores:
-        """Return the places that hold nearly as much of the query as any does, and their distances."""
+    def _good_matches_first(self, case: Case, merit: Callable[[Ints, Floats], Floats]) -> Scores:
+        """Order by merit the places that hold nearly as much of the query as any does. Weaker matches follow."""
         matches = text_index(self._places).match([tidy(case.query)])
-        places = matches.place[matches.measures[:, COVERAGE] >= 0.9 * matches.measures[:, COVERAGE].max(initial=0)]
-        return places, self._km(case, places)
+        coverage = matches.measures[:, COVERAGE].astype(np.float64)
+        merits = merit(matches.place, self._km(case, matches.place))
+        return matches.place, np.where(coverage >= 0.9 * coverage.max(initial=0), merits, 1e-20 * coverage)
 
     def _km(self, case: Case, places: Ints) -> Floats:
         return np.nan_to_num(distance_km(case.lat, case.lon, self._places.lat[places], self._places.lon[places]))

@@ -51,7 +51,7 @@ def _check_unseen(both: Visits, is_later: Bools, later: int) -> None:
     seen = int((same & (is_later[1:] != is_later[:-1]) & (both.time[1:] != NO_TIME)).sum())
     if seen > max(0.01 * later, 1):
         raise InputError(
-            f"{seen:,} of the {later:,} later visits are already in the model, which would be tested on what it knows.\n"
+            f"{seen:,} of the {later:,} later visits are already in the model, so it knows their answers.\n"
             "Fit on the earlier visits alone, and evaluate on the rest."
         )
     if seen:

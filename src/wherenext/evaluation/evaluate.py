@@ -17,6 +17,7 @@ from wherenext.errors import InputError
 from wherenext.evaluation.baselines import Baselines
 from wherenext.evaluation.cases import Cases
 from wherenext.evaluation.metrics import Estimate, accuracy, coverage, estimate, geography, ranks_of
+from wherenext.evaluation.text_table import aligned
 from wherenext.progress import track
 from wherenext.recommender.model import Recommender
 from wherenext.recommender.queries import vet_queries
@@ -37,12 +38,10 @@ class Table:
     """Each method's measures. The model comes first."""
 
     def __str__(self) -> str:
-        names = list(self.rows[MODEL])
+        names = list(next(iter(self.rows.values())))
         lines = [["", *names]]
         lines += [[method, *(_cell(row.get(name), name) for name in names)] for method, row in self.rows.items()]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        aligned = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines]
-        return "\n".join([f"{self.title}: {self.cases:,} cases", *aligned])
+        return "\n".join([f"{self.title}: {self.cases:,} cases", aligned(lines)])
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ def rank_cases(model: Recommender, ranker: Ranker, cases: Cases, k: int, new_onl
             Selection(np.unique(contexts.trails.place[start:stop]), inverted=True) if new_only else EVERYWHERE
             for start, stop in zip(contexts.start, contexts.stop, strict=True)
         ]
-        ranking = ranker(contexts, Eligible(model.leaves, selections), np.full(len(contexts), k))
+        ranking = ranker(contexts, model.eligible(contexts, selections), np.full(len(contexts), k))
         parts.append((first + ranking.request, ranking.place, ranking.log_score))
     return Ranking(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 

@@ -10,6 +10,7 @@ import numpy as np
 from wherenext.arrays import Floats, Ints, compiled
 from wherenext.data.places import Places
 from wherenext.describe.grams import count_grams, fold
+from wherenext.topk import top_k
 
 FIELDS = (("name", "brand"), ("category",), ("address", "city"), ("description",))
 NAMED_FIELDS = 3
@@ -17,12 +18,12 @@ NAMED_FIELDS = 3
 
 # The columns of `Matches.measures`. For each named field there follow the share of the query that it holds, and the
 # share of the field that the query holds.
-COVERAGE, COSINE, BY_FIELD = range(3)
+COVERAGE, COSINE, NAME_IN_ENDING, NAME_GRAMS, BY_FIELD = range(5)
 MEASURES = BY_FIELD + 2 * NAMED_FIELDS
 
 MOST_MATCHES = 50_000
-WEAKEST_MATCH = 0.35
-"""As a share of the query's best match."""
+WEAKEST_MATCH = 0.4
+"""As a share of a perfect best match. The poorer the best one is, the more of the weak ones are kept."""
 LIGHTEST_GRAM = 0.1
 """As a share of the query's rarest gram. Commoner ones say little and would touch most of the catalogue."""
 
@@ -55,7 +56,8 @@ class TextIndex:
         # Bit f of a posting says that field f holds the gram.
         postings = sum((grams * (1 << field) for field, grams in enumerate(held[1:], 1)), held[0]).tocsc()
         weights = np.log((len(places) + 2) / (np.diff(postings.indptr) + 1)).astype(np.float32) ** 2
-        totals = np.column_stack([grams @ weights for grams in (postings.sign(), *held[:NAMED_FIELDS])])
+        norms = [grams @ weights for grams in (postings.sign(), *held[:NAMED_FIELDS])]
+        totals = np.column_stack([*norms, np.diff(held[0].indptr)]).astype(np.float32)
         self._arrays = postings.indptr, postings.indices, postings.data.astype(np.uint8), weights, totals
 
     def match(self, queries: Sequence[str]) -> Matches:
@@ -77,23 +79,25 @@ def text_index(places: Places) -> TextIndex:
 def _match(
     query_starts: Ints, grams: Ints, starts: Ints, holders: Ints, fields: Ints, weights: Floats, totals: Floats
 ) -> tuple[Ints, Ints, Floats]:
-    shared = np.zeros((len(totals), 1 + NAMED_FIELDS), np.float32)
+    shared = np.zeros((len(totals), NAMED_FIELDS + 3), np.float32)
     touched = np.empty(len(totals) + 1, np.int32)
     bounds = np.zeros(len(query_starts), np.int64)
     places, measures = np.empty(1024, np.int32), np.empty((1024, MEASURES), np.float32)
 
     for query in range(len(query_starts) - 1):
         own = grams[query_starts[query] : query_starts[query + 1]]
-        rarest = asked = best = 0.0
+        rarest = asked = asked_late = best = 0.0
         for gram in own:
             rarest = max(rarest, weights[gram] * (starts[gram + 1] > starts[gram]))
         count = 0
-        for gram in own:
-            weight = weights[gram]
+        for position, gram in enumerate(own):
+            # Which end of a long query names the place, and which a landmark, is for the network to learn.
+            weight, lateness = weights[gram], ((position + 1) / len(own)) ** 3
             if weight < LIGHTEST_GRAM * rarest:
                 continue
             # A gram that no place holds is often a typo, and counts against a match no more than a rare one does.
             asked += min(weight, rarest)
+            asked_late += min(weight, rarest) * lateness
             for posting in range(starts[gram], starts[gram + 1]):
                 place = holders[posting]
                 touched[count] = place
@@ -101,11 +105,12 @@ def _match(
                 shared[place, 0] += weight
                 for field in range(NAMED_FIELDS):
                     shared[place, 1 + field] += weight * ((fields[posting] >> field) & 1)
+                shared[place, -2] += weight * lateness * (fields[posting] & 1)
+                shared[place, -1] += fields[posting] & 1
                 best = max(best, shared[place, 0])
 
-        kept = touched[:count][shared[touched[:count], 0] >= WEAKEST_MATCH * best]
-        if len(kept) > MOST_MATCHES:
-            kept = kept[np.argsort(-shared[kept, 0])[:MOST_MATCHES]]
+        kept = touched[:count][shared[touched[:count], 0] >= WEAKEST_MATCH * best * best / asked]
+        kept = kept[top_k(shared[kept, 0], MOST_MATCHES)]
         row = bounds[query]
         bounds[query + 1] = row + len(kept)
         while bounds[query + 1] > len(places):
@@ -114,6 +119,8 @@ def _match(
             places[row] = place
             measures[row, COVERAGE] = shared[place, 0] / asked
             measures[row, COSINE] = shared[place, 0] / np.sqrt(asked * totals[place, 0])
+            measures[row, NAME_IN_ENDING] = shared[place, -2] / asked_late
+            measures[row, NAME_GRAMS] = shared[place, -1] / max(totals[place, -1], 1)
             for field in range(NAMED_FIELDS):
                 measures[row, BY_FIELD + 2 * field] = shared[place, 1 + field] / asked
                 measures[row, BY_FIELD + 2 * field + 1] = shared[place, 1 + field] / max(totals[place, 1 + field], 1e-6)

@@ -96,11 +96,13 @@ class Generator(Protocol):
     """A distribution over IDs, one code at a time. State belongs to the call, never to the generator."""
 
     corpus: Corpus
-    network: nn.Module
     requests_per_batch: int
     """How many requests to decode together."""
     beams: int
     """The default width of the search."""
+
+    @property
+    def network(self) -> nn.Module: ...
 
     def start(self, contexts: Contexts, wanted: Wanted | None = None) -> Any:
         """Return the state before the first code.

@@ -29,7 +29,8 @@ CHECKS = 8
 PATIENCE = 2
 FEWEST_HELD_OUT = 32
 WARMUP_STEPS = 30
-SECONDS_BETWEEN_CHECKPOINTS = 60
+SECONDS_BETWEEN_CHECKPOINTS = 10
+"""Or longer, so that saving takes no more than a fiftieth of the time."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Run:
         self.cooldown_start = 0
         self.curve: list[Check] = []
         self._losses: list[float] = []
-        self._saved_at = time.monotonic()
+        self._save_after = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
         if checkpoint and checkpoint.exists():
             self._resume(checkpoint)
 
@@ -136,7 +137,7 @@ class Run:
             cooling = (end - self.step) / (end - first) if self.cooldown_start else 1
             self._take_step(generator, list(islice(lessons, group)), min(1, (self.step + 1) / WARMUP_STEPS) * cooling)
             yield self.step, float(np.mean(self._losses))
-            if self.checkpoint and time.monotonic() - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+            if self.checkpoint and time.monotonic() > self._save_after:
                 self._save(self.checkpoint)
         generator.network.eval()
 
@@ -160,6 +161,7 @@ class Run:
         self.step += 1
 
     def _save(self, path: Path) -> None:
+        began = time.monotonic()
         tensors = {name: weight.detach() for name, weight in self.weights.items()}
         for number, moments in self.optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer/{number}/{kind}": moment for kind, moment in moments.items()}
@@ -168,7 +170,7 @@ class Run:
         partial = path.with_suffix(".partial")
         save_file(tensors, partial, {"position": json.dumps(position)})
         partial.replace(path)
-        self._saved_at = time.monotonic()
+        self._save_after = began + max(SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - began))
 
     def _resume(self, path: Path) -> None:
         with safe_open(path, "pt") as file:

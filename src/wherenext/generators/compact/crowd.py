@@ -7,29 +7,28 @@ import numpy as np
 from wherenext.arrays import Floats, Ints, compiled, offsets
 from wherenext.data.clock import DAY
 from wherenext.data.visits import NO_TIME, NONE, Visits
-from wherenext.generators.compact.habits import is_weekend
+from wherenext.generators.compact.likeness import is_weekend
 
 # The columns of `Crowd.totals`. Four harmonics of the hour of day follow them.
 WEIGHT, VISITORS, WEEKEND, REPEATS, HARMONICS = range(5)
+# The columns of `Crowd.moves`: who came, from where, and where they went on to, when, and after how long.
+VISITOR, CAME_FROM, NEXT_PLACE, NEXT_TICK, NEXT_SECOND, NEXT_GAP, THIRD_PLACE, THIRD_TICK = range(8)
+NEVER = np.iinfo(np.int32).max
 
 
 class Crowd(NamedTuple):
-    """The log's columns, and its rows grouped by place, oldest first."""
+    """The log by user, as it is stored, and again by place. Both are oldest first."""
 
     place: Ints
-    user: Ints
-    time: Ints
-    local: Ints
     tick: Ints
     """For each row, how many rows are strictly earlier."""
     user_starts: Ints
     place_starts: Ints
-    rows: Ints
-    """The rows of place `p` are `rows[place_starts[p]:place_starts[p + 1]]`."""
+    """The visits to place `p` are `place_starts[p]:place_starts[p + 1]` in the arrays below."""
     ticks: Ints
-    """`tick[rows]`"""
     totals: Floats
-    """Running totals for each place, in the order of `rows`."""
+    """Running totals for each place."""
+    moves: Ints
 
     @classmethod
     def of(cls, visits: Visits, places: int) -> Self:
@@ -44,8 +43,8 @@ class Crowd(NamedTuple):
         rows = by_time[np.argsort(visits.place[by_time], kind="stable")].astype(np.int32)
         place_starts = offsets(np.bincount(visits.place, minlength=places))
         totals = _running_totals(rows, place_starts, visits.place, visits.user, visits.local, visits.weight)
-        columns = visits.place, visits.user, visits.time, visits.local
-        return cls(*columns, tick, visits.user_starts, place_starts, rows, tick[rows], totals)
+        moves = _moves(rows, visits.place, visits.user, visits.time, visits.local, tick)
+        return cls(visits.place, tick, visits.user_starts, place_starts, tick[rows], totals, moves)
 
 
 @compiled
@@ -72,7 +71,8 @@ def _running_totals(rows: Ints, place_starts: Ints, place: Ints, user: Ints, loc
     last_place_of = np.full(user.max() + 1 if len(user) else 0, -1, np.int32)
     for index, row in enumerate(rows):
         if index > place_starts[place[row]]:
-            totals[index] = totals[index - 1]
+            for column in range(HARMONICS + 4):
+                totals[index, column] = totals[index - 1, column]
         totals[index, WEIGHT] += weight[row]
         totals[index, WEEKEND] += local[row] != NO_TIME and is_weekend(local[row])
         for offset, value in enumerate(harmonics(local[row])):
@@ -84,3 +84,18 @@ def _running_totals(rows: Ints, place_starts: Ints, place: Ints, user: Ints, loc
             totals[index, REPEATS] += row > 0 and user[row - 1] == user[row] and place[row - 1] == place[row]
             last_place_of[user[row]] = place[row]
     return totals
+
+
+@compiled
+def _moves(rows: Ints, place: Ints, user: Ints, time: Ints, local: Ints, tick: Ints) -> Ints:
+    moves = np.full((len(rows), THIRD_TICK + 1), NEVER, np.int32)
+    for index, row in enumerate(rows):
+        visitor = moves[index, VISITOR] = user[row]
+        moves[index, CAME_FROM] = place[row - 1] if row > 0 and user[row - 1] == visitor else NONE
+        if row + 1 < len(user) and user[row + 1] == visitor:
+            moves[index, NEXT_PLACE], moves[index, NEXT_TICK] = place[row + 1], tick[row + 1]
+            moves[index, NEXT_SECOND] = local[row + 1] % DAY
+            moves[index, NEXT_GAP] = min(time[row + 1] - time[row], NEVER)
+        if row + 2 < len(user) and user[row + 2] == visitor:
+            moves[index, THIRD_PLACE], moves[index, THIRD_TICK] = place[row + 2], tick[row + 2]
+    return moves

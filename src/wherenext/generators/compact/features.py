@@ -10,7 +10,7 @@ from wherenext.data.clock import DAY, HOUR, weekday
 from wherenext.data.contexts import Contexts
 from wherenext.data.visits import NO_TIME, NONE, Visits
 from wherenext.generators.compact.crowd import VISITORS, Crowd
-from wherenext.generators.compact.habits import AT_THIS_HOUR, HABITS, SUMMARY, Memory, recall
+from wherenext.generators.compact.habits import HABITS, SUMMARY, Habit, Memory, recall
 from wherenext.generators.compact.leads import EVIDENCE, gather
 from wherenext.generators.compact.nearby import Nearby
 from wherenext.generators.compact.search import FIT, QUERY_SUMMARY, Searches
@@ -26,6 +26,8 @@ GAP_BUCKETS = 24
 MOMENT_SIZES = (1 + 2 * 24, 1 + 7, 1 + GAP_BUCKETS)
 """How many values the hour with its type of day, the weekday and the gap can take. The first of each is "unknown"."""
 ANCHORS = 3
+FIT_SCALE = 3
+"""Brings shares of a query to the range of the other inputs, so that a few hundred searches suffice to learn them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +99,12 @@ class FeatureMaker:
         near = self._nearby.around(np.column_stack([origin, _anchors(memory, owner, origin)]))
         hits = self._searches.hits(contexts.query, clock, local, here, memory)
 
-        lead_starts, leads, memory_evidence, lead_evidence, memory_hit, lead_hit = gather(
+        lead_starts, leads, evidence, hit = gather(
             self._crowd,
             (contexts.user.astype(np.int64), clock, origin, local, memory.gap, here, has_leads),
             (memory.starts, memory.place),
             (hits.starts, hits.place, hits.strength),
-            near,
+            near.reshape(count, -1),
             self._points,
             self._fame,
             self._settings.leads,
@@ -111,9 +113,10 @@ class FeatureMaker:
         def candidates(starts: Ints, places: Ints, counts: list[Floats], hit: Ints) -> Candidates:
             situation, own = (clock, local, here, is_located), (memory.starts, memory.place, memory.habits)
             counts.append(traits(self._crowd, situation, own, (starts, places), self._points, self._category))
-            inputs = np.hstack([*map(_squash, counts), hits.fit[hit]])
+            inputs = np.hstack([*map(_squash, counts), FIT_SCALE * hits.fit[hit]])
             return Candidates(np.repeat(np.arange(count), np.diff(starts)), places, inputs)
 
+        remembered = len(memory.place)
         has_history, has_time = memory.recent[:, 0] != NONE, local != NO_TIME
         km_moved = np.linalg.norm(here - self._points[memory.recent[:, 0]], axis=1) * has_history
         angles = 2 * np.pi * (local % DAY / DAY)[:, None] * [1, 2]
@@ -127,8 +130,8 @@ class FeatureMaker:
             here,
             is_located,
             has_leads,
-            candidates(memory.starts, memory.place, [memory.habits, memory_evidence], memory_hit),
-            candidates(lead_starts, leads, [lead_evidence], lead_hit),
+            candidates(memory.starts, memory.place, [memory.habits, evidence[:remembered]], hit[:remembered]),
+            candidates(lead_starts, leads, [evidence[remembered:]], hit[remembered:]),
         )
 
     def _recall(self, contexts: Contexts, local: Ints, here: Floats) -> Memory:
@@ -151,7 +154,7 @@ def _squash(counts: Floats) -> Floats:
 
 def _anchors(memory: Memory, owner: Ints, origin: Ints) -> Ints:
     """Return the places [requests, ANCHORS] where each user most often is at this hour, filled up with the origin."""
-    order = np.lexsort((-memory.habits[:, AT_THIS_HOUR], owner))
+    order = np.argsort(owner + 1 / (2 + memory.habits[:, Habit.HOUR_WIDE]))
     rows = memory.starts[:-1, None] + np.arange(ANCHORS)
     places = np.append(memory.place[order], np.full(ANCHORS, NONE, np.int32))
     return np.where(rows < memory.starts[1:, None], places[rows], origin[:, None])

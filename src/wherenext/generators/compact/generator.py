@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -123,8 +124,11 @@ class CompactGenerator:
 
     def _read(self, features: Features) -> State:
         count = len(features.inputs)
-        recent = self._embed(features.recent.ravel()) * self._real(features.recent.reshape(-1, 1) >= 0)
-        memory, leads = self._scored(features.memory), self._scored(features.leads)
+        named_place = np.concatenate([features.memory.place, features.leads.place])
+        sizes = [features.recent.size, len(features.memory.place), len(features.leads.place)]
+        recent, remembered, shortlisted = self._embed(np.append(features.recent, named_place)).split(sizes)
+        recent = recent * self._real(features.recent.reshape(-1, 1) >= 0)
+        memory, leads = self._scored(features.memory, remembered), self._scored(features.leads, shortlisted)
         inputs, moments = self._real(features.inputs), self._index(features.moments)
         state, returns, new = self.network.read(inputs, moments, recent.view(count, -1), memory)
         led, rest = self.network.weigh_leads(state, leads)
@@ -137,7 +141,7 @@ class CompactGenerator:
             prefix=self.network.request_to_prefix(state),
             beam=np.arange(count),
             named_branch=np.concatenate([features.memory.request, features.leads.request]),
-            named_place=np.concatenate([features.memory.place, features.leads.place]),
+            named_place=named_place,
             named_mass=torch.cat([returns, led + new.index_select(0, leads.request)]).exp(),
         )
 
@@ -148,11 +152,13 @@ class CompactGenerator:
             state, named_branch=state.named_branch[rows], named_place=state.named_place[rows], named_mass=mass
         )
 
-    def _scored(self, candidates: Candidates) -> Scored:
-        return Scored(self._index(candidates.request), self._real(candidates.inputs), self._embed(candidates.place))
+    def _scored(self, candidates: Candidates, embedding: Tensor) -> Scored:
+        return Scored(self._index(candidates.request), self._real(candidates.inputs), embedding)
 
     def _embed(self, places: Ints) -> Tensor:
-        return self.network.embed(self._index(self._embedding_rows[places]))
+        distinct = pa.array(places).dictionary_encode()
+        embeddings = self.network.embed(self._index(self._embedding_rows[distinct.dictionary.to_numpy()]))
+        return embeddings.index_select(0, self._index(distinct.indices.to_numpy().astype(np.int64)))
 
     def _index(self, values: Ints) -> Tensor:
         return torch.from_numpy(values).to(self.network.embeddings.device, torch.int64)

@@ -8,9 +8,21 @@ import math
 import numpy as np
 
 from wherenext.arrays import Bools, Floats, Ints, compiled
-from wherenext.generators.compact.crowd import Crowd, end_before
-from wherenext.generators.compact.habits import SAME_HOUR, alike, minutes_apart, squared_km
+from wherenext.generators.compact.crowd import (
+    CAME_FROM,
+    NEXT_GAP,
+    NEXT_PLACE,
+    NEXT_SECOND,
+    NEXT_TICK,
+    THIRD_PLACE,
+    THIRD_TICK,
+    VISITOR,
+    Crowd,
+    end_before,
+)
+from wherenext.generators.compact.likeness import SAME_HOUR, alike, minutes_apart
 from wherenext.generators.compact.slots import TABLE, slot_of
+from wherenext.topk import top_k
 
 # Kinds of evidence: other people's moves from here, around the user's latest places, and by people like the user.
 NEXT, NEXT_AT_HOUR, NEXT_AFTER_GAP, TWO_STEPS_ON, PREVIOUS, WALKS, PEERS, CLOSE_PEERS = range(8)
@@ -19,6 +31,11 @@ EVIDENCE = 8
 MOVES_FROM_HERE = 256
 WALK_SOURCES, WALKS_EACH = 24, 24
 PEER_COUNT, VISITS_EACH_PEER = 12, 64
+ANCHORS = 16
+
+
+Found = tuple[Ints, Ints, Floats, bool]
+"""The places met in one request: the hash table, its keys, their evidence, and whether more may be added."""
 
 
 @compiled
@@ -31,8 +48,8 @@ def gather(
     points: Floats,
     fame: Floats,
     capacity: int,
-) -> tuple[Ints, Ints, Floats, Floats, Ints, Ints]:
-    """Return the leads' bounds and places, the evidence for the memory and the leads, and their rows of `matches`.
+) -> tuple[Ints, Ints, Floats, Ints]:
+    """Return the leads' bounds and places. Then, for the memory and the leads in turn, evidence and rows of `matches`.
 
     `requests` is each one's user, clock, origin (the place where it stands), local time, gap, point in space, and
     whether it needs leads. `matches` is bounds, places and strength. A place that is not a match gets row −1.
@@ -40,12 +57,17 @@ def gather(
     users, clocks, origins, local_now, gaps, here, needs_leads = requests
     memory_starts, remembered = memory
     match_starts, matched, strength = matches
-    room = capacity * needs_leads.sum()
+    room = capacity * np.count_nonzero(needs_leads)
     bounds, leads = np.zeros(len(users) + 1, np.int64), np.empty(room, np.int32)
-    for_memory, for_leads = np.empty((len(remembered), EVIDENCE), np.float32), np.empty((room, EVIDENCE), np.float32)
-    memory_match, lead_match = np.empty(len(remembered), np.int64), np.empty(room, np.int64)
+    kept_evidence = np.empty((len(remembered) + room, EVIDENCE), np.float32)
+    kept_match = np.empty(len(remembered) + room, np.int64)
     table, found = np.empty(TABLE, np.int16), np.empty(TABLE + 1, np.int32)
-    evidence, match = np.zeros((TABLE, EVIDENCE), np.float32), np.full(TABLE, -1)
+    evidence, match = np.zeros((TABLE, EVIDENCE), np.float32), np.full(TABLE, -1, np.int32)
+
+    def keep(slot: int, row: int) -> None:
+        kept_match[row] = match[slot]
+        for kind in range(EVIDENCE):
+            kept_evidence[row, kind] = evidence[slot, kind]
 
     for request in range(len(users)):
         own = remembered[memory_starts[request] : memory_starts[request + 1]]
@@ -55,104 +77,94 @@ def gather(
             slot_of(table, found, place, True)
         for row in range(match_starts[request], match_starts[request + 1]):
             match[slot_of(table, found, matched[row], may_add)] = row
-        candidates = table, found, evidence, may_add
+        met = table, found, evidence, may_add
         if origins[request] >= 0:
-            _moves_from(crowd, origins[request], user, clock, local_now[request], gaps[request], candidates)
-        _walks_and_peers(crowd, own[:WALK_SOURCES], user, clock, candidates)
-        for_memory[memory_starts[request] : memory_starts[request + 1]] = evidence[: len(own)]
-        memory_match[memory_starts[request] : memory_starts[request + 1]] = match[: len(own)]
+            _moves_from(crowd, origins[request], user, clock, local_now[request], gaps[request], met)
+        _walks_and_peers(crowd, own[:WALK_SOURCES], user, clock, met)
+        for slot in range(len(own)):
+            keep(slot, memory_starts[request] + slot)
 
         total = bounds[request]
         if may_add:
-            for place in near[request].ravel():
+            for place in near[request]:
                 slot_of(table, found, place, True)
-            doubts = np.empty(found[-1] - len(own), np.float32)
-            anchors = points[own[:16]].T.copy()
-            for slot in range(len(own), found[-1]):
-                doubts[slot - len(own)] = -_promise(found[slot], evidence[slot], here[request], anchors, points, fame)
-                if match[slot] >= 0:
-                    doubts[slot - len(own)] *= math.exp(20 * strength[match[slot]])
-            for slot in len(own) + np.argsort(doubts)[:capacity]:
-                leads[total], for_leads[total], lead_match[total] = found[slot], evidence[slot], match[slot]
+            new = slice(len(own), found[-1])
+            promise = _promise(found[new], evidence[new], here[request], own[:ANCHORS], points, fame)
+            for index, row in enumerate(match[new]):
+                if row >= 0:
+                    promise[index] *= math.exp(20 * strength[row])
+            for index in top_k(promise, capacity):
+                leads[total] = found[len(own) + index]
+                keep(len(own) + index, len(remembered) + total)
                 total += 1
         bounds[request + 1] = total
         evidence[: found[-1]], match[: found[-1]] = 0, -1
-    total = bounds[-1]
-    return bounds, leads[:total], for_memory, for_leads[:total], memory_match, lead_match[:total]
+    kept = len(remembered) + bounds[-1]
+    return bounds, leads[: bounds[-1]], kept_evidence[:kept], kept_match[:kept]
 
 
 @compiled
-def _promise(place: int, evidence: Floats, here: Floats, anchors: Floats, points: Floats, fame: Floats) -> float:
-    """A rough score that only decides who is on the shortlist: popular, near the user's places, and vouched for."""
-    closeness = np.float32(0)
-    for anchor in range(anchors.shape[1]):
-        x, y = anchors[0, anchor] - points[place, 0], anchors[1, anchor] - points[place, 1]
-        z = anchors[2, anchor] - points[place, 2]
-        closeness += np.float32(1) / (np.float32(0.2) + x * x + y * y + z * z)
-    closeness = closeness / max(anchors.shape[1], 1) + 1 / (0.1 + squared_km(points, place, here))
-    support = evidence[NEXT] + 0.5 * evidence[TWO_STEPS_ON] + 0.5 * evidence[PREVIOUS] + evidence[WALKS]
-    return float(fame[place] * math.sqrt(closeness) * (1 + 2 * support + evidence[PEERS]))
+def _promise(places: Ints, evidence: Floats, here: Floats, anchors: Ints, points: Floats, fame: Floats) -> Floats:
+    """Return rough scores that only decide the shortlist: popular, near here or the user's places, and vouched for."""
+    xs, ys, zs = points[places, 0], points[places, 1], points[places, 2]
+    closeness = np.zeros(len(places), np.float32)
+    for anchor in range(-1, len(anchors)):
+        centre = here if anchor < 0 else points[anchors[anchor]]
+        x, y, z, share = centre[0], centre[1], centre[2], np.float32(1 if anchor < 0 else 1 / len(anchors))
+        for at in range(len(places)):
+            closeness[at] += share / (np.float32(0.15) + (xs[at] - x) ** 2 + (ys[at] - y) ** 2 + (zs[at] - z) ** 2)
+    for at, place in enumerate(places):
+        moves = 2 * (evidence[at, NEXT] + evidence[at, WALKS]) + evidence[at, TWO_STEPS_ON] + evidence[at, PREVIOUS]
+        closeness[at] = fame[place] * math.sqrt(closeness[at]) * (1 + moves + evidence[at, PEERS])
+    return closeness
 
 
 @compiled
-def _follows(crowd: Crowd, row: int, steps: int, clock: int) -> bool:
-    """Did the visitor of `row` make another visit `steps` on (or back), before `clock`?"""
-    other = row + steps
-    return bool(0 <= other < len(crowd.user) and crowd.user[other] == crowd.user[row] and crowd.tick[other] < clock)
-
-
-@compiled
-def _latest_rows(crowd: Crowd, place: int, clock: int, most: int) -> Ints:
-    start = crowd.place_starts[place]
-    stop = end_before(crowd.ticks, start, crowd.place_starts[place + 1], clock)
-    return crowd.rows[max(start, stop - most) : stop]
-
-
-@compiled
-def _moves_from(
-    crowd: Crowd, origin: int, user: int, clock: int, local: int, gap: float, found: tuple[Ints, Ints, Floats, bool]
-) -> None:
-    table, places, evidence, may_add = found
-    for row in _latest_rows(crowd, origin, clock, MOVES_FROM_HERE):
-        if crowd.user[row] == user or crowd.user[row] < 0:
+def _moves_from(crowd: Crowd, origin: int, user: int, clock: int, local: int, gap: float, met: Found) -> None:
+    table, places, evidence, may_add = met
+    moves, start = crowd.moves, crowd.place_starts[origin]
+    stop = end_before(crowd.ticks, start, crowd.place_starts[origin + 1], clock)
+    for row in range(max(start, stop - MOVES_FROM_HERE), stop):
+        if moves[row, VISITOR] == user or moves[row, VISITOR] < 0:
             continue
-        if _follows(crowd, row, 1, clock):
-            slot = slot_of(table, places, crowd.place[row + 1], may_add)
+        if moves[row, NEXT_TICK] < clock:
+            slot = slot_of(table, places, moves[row, NEXT_PLACE], may_add)
             evidence[slot, NEXT] += 1
-            evidence[slot, NEXT_AT_HOUR] += SAME_HOUR[minutes_apart(crowd.local[row + 1], local), 2]
-            evidence[slot, NEXT_AFTER_GAP] += alike(crowd.time[row + 1] - crowd.time[row], gap)
-        if _follows(crowd, row, 2, clock):
-            evidence[slot_of(table, places, crowd.place[row + 2], may_add), TWO_STEPS_ON] += 1
-        if _follows(crowd, row, -1, clock):
-            evidence[slot_of(table, places, crowd.place[row - 1], may_add), PREVIOUS] += 1
+            evidence[slot, NEXT_AT_HOUR] += SAME_HOUR[minutes_apart(moves[row, NEXT_SECOND], local), 2]
+            evidence[slot, NEXT_AFTER_GAP] += alike(moves[row, NEXT_GAP], gap)
+        if moves[row, THIRD_TICK] < clock:
+            evidence[slot_of(table, places, moves[row, THIRD_PLACE], may_add), TWO_STEPS_ON] += 1
+        if moves[row, CAME_FROM] >= 0:
+            evidence[slot_of(table, places, moves[row, CAME_FROM], may_add), PREVIOUS] += 1
 
 
 @compiled
-def _walks_and_peers(
-    crowd: Crowd, sources: Ints, user: int, clock: int, found: tuple[Ints, Ints, Floats, bool]
-) -> None:
+def _walks_and_peers(crowd: Crowd, sources: Ints, user: int, clock: int, met: Found) -> None:
     """Count where others went around the user's places, then where the people who share most of them went."""
-    table, places, evidence, may_add = found
+    table, places, evidence, may_add = met
+    moves, visited = crowd.moves, crowd.place
     peer_table, peers = np.full(TABLE, -1, np.int16), np.zeros(WALK_SOURCES * WALKS_EACH + 1, np.int32)
     overlap, met_at = np.zeros(len(peers), np.float32), np.full(len(peers), -1, np.int32)
     for age, source in enumerate(sources):
-        rows = _latest_rows(crowd, source, clock, WALKS_EACH)
-        share = 4 * 0.9**age / (4 + len(rows))
-        for row in rows:
-            if crowd.user[row] == user or crowd.user[row] < 0:
+        stop = end_before(crowd.ticks, crowd.place_starts[source], crowd.place_starts[source + 1], clock)
+        start = max(crowd.place_starts[source], stop - WALKS_EACH)
+        # Sharing a quiet place says more than sharing a station.
+        share, kinship = 4 * 0.9**age / (4 + stop - start), 2 / math.sqrt(2 + stop - start)
+        for row in range(start, stop):
+            if moves[row, VISITOR] == user or moves[row, VISITOR] < 0:
                 continue
-            for steps in (-1, 1):
-                if _follows(crowd, row, steps, clock) and crowd.place[row + steps] != source:
-                    evidence[slot_of(table, places, crowd.place[row + steps], may_add), WALKS] += share
-            peer = slot_of(peer_table, peers, crowd.user[row], True)
-            # Sharing a quiet place says more than sharing a station.
-            overlap[peer] += (met_at[peer] != source) * 2 / math.sqrt(2 + len(rows))
+            if moves[row, NEXT_TICK] < clock and moves[row, NEXT_PLACE] != source:
+                evidence[slot_of(table, places, moves[row, NEXT_PLACE], may_add), WALKS] += share
+            if moves[row, CAME_FROM] >= 0 and moves[row, CAME_FROM] != source:
+                evidence[slot_of(table, places, moves[row, CAME_FROM], may_add), WALKS] += share
+            peer = slot_of(peer_table, peers, moves[row, VISITOR], True)
+            overlap[peer] += (met_at[peer] != source) * kinship
             met_at[peer] = source
 
-    for peer in np.argsort(-overlap[: peers[-1]])[:PEER_COUNT]:
+    for peer in top_k(overlap[: peers[-1]], PEER_COUNT):
         start = crowd.user_starts[peers[peer]]
         stop = end_before(crowd.tick, start, crowd.user_starts[peers[peer] + 1], clock)
         for row in range(max(start, stop - VISITS_EACH_PEER), stop):
-            slot = slot_of(table, places, crowd.place[row], may_add)
+            slot = slot_of(table, places, visited[row], may_add)
             evidence[slot, PEERS] += 0.2 * overlap[peer]
-            evidence[slot, CLOSE_PEERS] = max(evidence[slot, CLOSE_PEERS], overlap[peer] ** 2)
+            evidence[slot, CLOSE_PEERS] = max(evidence[slot, CLOSE_PEERS], overlap[peer] * overlap[peer])

@@ -64,7 +64,7 @@ class Network(nn.Module):
 
     def embed(self, rows: Tensor) -> Tensor:
         """Return the embeddings of places, from their rows of the table [places, levels + 1]."""
-        return fn.embedding_bag(rows, self.embeddings, mode="sum")
+        return self.embeddings.index_select(0, rows.flatten()).unflatten(0, rows.shape).sum(dim=1)
 
     def read(self, inputs: Tensor, moments: Tensor, recent: Tensor, memory: Scored) -> tuple[Tensor, Tensor, Tensor]:
         """Return the request state, and the log-probability of each return and of going somewhere new."""

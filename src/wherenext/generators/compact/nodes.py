@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wherenext.arrays import Bools, Floats, Ints, compiled
-from wherenext.generators.compact.habits import squared_km
+from wherenext.generators.compact.likeness import squared_km
 from wherenext.generators.compact.network import NODE_INPUTS
 from wherenext.sid.trie import Trie
 

@@ -8,11 +8,13 @@ import numpy as np
 from wherenext.arrays import Floats, Ints, compiled, offsets
 from wherenext.data.visits import NO_TIME, NONE
 from wherenext.generators.compact.crowd import Crowd
-from wherenext.generators.compact.habits import SAME_HOUR, Memory, minutes_apart, squared_km
+from wherenext.generators.compact.habits import Memory
+from wherenext.generators.compact.likeness import SAME_HOUR, minutes_apart, squared_km
 from wherenext.generators.compact.slots import TABLE, slot_of
-from wherenext.generators.matching import COSINE, COVERAGE, MEASURES, Matches, text_index, tidy
+from wherenext.generators.matching import COSINE, COVERAGE, MEASURES, NAME_IN_ENDING, Matches, text_index, tidy
 from wherenext.generators.seam import Corpus
 from wherenext.geo import to_points
+from wherenext.topk import top_k
 
 # The columns of `Hits.fit` after the text measures.
 OF_BEST_COVERAGE, OF_BEST_COSINE, NEAR_BEST, MEANING, OF_BEST_MEANING, VOTES = range(MEASURES, MEASURES + 6)
@@ -38,7 +40,8 @@ class Hits(NamedTuple):
     @property
     def strength(self) -> Floats:
         """From 0 to 1, for making the shortlist."""
-        by_text = np.maximum(self.fit[:, OF_BEST_COVERAGE], 0.9 * self.fit[:, OF_BEST_MEANING])
+        by_text = (np.sqrt(self.fit[:, OF_BEST_COVERAGE]) + self.fit[:, COVERAGE]) / 2
+        by_text = np.maximum(by_text, 0.9 * self.fit[:, OF_BEST_MEANING])
         return np.asarray(np.maximum(by_text, np.minimum(self.fit[:, VOTES + 2], 1)))
 
 
@@ -122,7 +125,7 @@ def _hits(
         measures = matches.measures[matches.starts[query] : matches.starts[query + 1]]
         best_coverage = measures[:, COVERAGE].max() if len(matched) else 0.0
         best_cosine = measures[:, COSINE].max() if len(matched) else 0.0
-        strength = 12 * measures[:, COVERAGE] / best_coverage + 2 * measures[:, COSINE] / best_cosine
+        strength = 12 * measures[:, COVERAGE] + 4 * measures[:, COSINE] + 4 * measures[:, NAME_IN_ENDING]
         for place in _strong_and_near(matched, strength.astype(np.float32), here[request], points, BEST_MATCHES):
             slot_of(table, found, place, True)
         for place in _strong_and_near(
@@ -137,7 +140,8 @@ def _hits(
             out, row = fit[first + slot], np.searchsorted(matched, found[slot])
             places[first + slot], out[:] = found[slot], 0
             if row < len(matched) and matched[row] == found[slot]:
-                out[:MEASURES] = measures[row]
+                for measure in range(MEASURES):
+                    out[measure] = measures[row, measure]
                 out[OF_BEST_COVERAGE] = out[COVERAGE] / best_coverage
                 out[OF_BEST_COSINE] = out[COSINE] / best_cosine
                 out[NEAR_BEST] = out[OF_BEST_COVERAGE] ** 8
@@ -156,12 +160,10 @@ def _hits(
 
 @compiled
 def _strong_and_near(places: Ints, strength: Floats, here: Floats, points: Floats, most: int) -> Ints:
-    if len(places) <= most:
-        return places
-    doubts = np.empty(len(places), np.float32)
+    promise = np.empty(len(places), np.float32)
     for index, place in enumerate(places):
-        doubts[index] = 0.5 * math.log(0.1 + squared_km(points, place, here)) - strength[index]
-    return places[doubts <= np.partition(doubts, most - 1)[most - 1]][:most]
+        promise[index] = strength[index] - 0.5 * math.log(0.1 + squared_km(points, place, here))
+    return places[top_k(promise, most)]
 
 
 @compiled

@@ -15,7 +15,8 @@ from wherenext.generators.compact.crowd import (
     end_before,
     harmonics,
 )
-from wherenext.generators.compact.habits import AT_THIS_HOUR, LATELY, is_weekend, squared_km
+from wherenext.generators.compact.habits import Habit
+from wherenext.generators.compact.likeness import is_weekend, squared_km
 
 TRAITS = 17
 ANCHORS = 48
@@ -46,9 +47,10 @@ def traits(
         first = memory_starts[request]
         count = min(ANCHORS, memory_starts[request + 1] - first)
         for anchor in range(count):
-            anchors[:3, anchor] = points[remembered[first + anchor]]
-            anchors[3, anchor] = math.sqrt(habits[first + anchor, LATELY])
-            anchors[4, anchor] = math.sqrt(habits[first + anchor, AT_THIS_HOUR])
+            for axis in range(3):
+                anchors[axis, anchor] = points[remembered[first + anchor], axis]
+            anchors[3, anchor] = math.sqrt(habits[first + anchor, Habit.LAST_100_VISITS])
+            anchors[4, anchor] = math.sqrt(habits[first + anchor, Habit.HOUR_WIDE])
             anchor_category[anchor] = category[remembered[first + anchor]]
         anchors[3, :count] /= 1e-6 + anchors[3, :count].sum()
         anchors[4, :count] /= 0.5 + anchors[4, :count].sum()

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from towns import BARELY, ids, places_at, wander
+
+import wherenext
+
+HERE = (48.0, 11.0)
+
+
+def chain(collisions):
+    """Thirty branches along a road that all share one ID."""
+    places = places_at(48 + np.arange(30) / 100, [11.0] * 30, name=["Same Name"] * 30)
+    tokenizer = {"name": "rq-kmeans", "codes": (1, 1), "collisions": collisions}
+    return wherenext.fit(places, wander(places["place_id"].to_pylist()), tokenizer=tokenizer, compact=BARELY)
+
+
+def test_closest_match_gives_the_nearest_eligible_places_of_an_id():
+    model = chain("closest")
+    assert ids(model.recommend(near=HERE, k=3, exclude=["p1"])) == ["p0", "p2", "p3"]
+    assert ids(model.recommend(near=(48.3, 11), k=2)) == ["p29", "p28"]
+
+
+def test_a_random_choice_ignores_distance_but_repeats_for_the_same_request():
+    model = chain("random")
+    first = ids(model.recommend(near=HERE))
+    assert first != [f"p{row}" for row in range(10)]
+    assert first == ids(model.recommend_many([{}, {"lat": HERE[0], "lon": HERE[1]}])[1])
+
+
+@pytest.mark.parametrize("collisions", ["suffix", "closest", "random", "opq"])
+def test_every_way_to_resolve_collisions_fills_the_list(collisions):
+    assert len(set(ids(chain(collisions).recommend("u0", k=25)))) == 25

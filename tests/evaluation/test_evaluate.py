@@ -1,0 +1,106 @@
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from towns import ids
+
+import wherenext
+from wherenext.evaluation.metrics import accuracy, estimate
+
+
+@pytest.fixture(scope="module")
+def tables(model, city):
+    return {table.title: table for table in wherenext.evaluate(model, city.visits[-600:]).tables}
+
+
+@pytest.fixture(scope="module")
+def cases(city):
+    """Each later visit without a query, with its user's earlier visits, rebuilt in the plainest way."""
+    histories, found = defaultdict(list), []
+    for number, row in enumerate(city.visits.to_pylist()):
+        history = histories[row["user_id"]]
+        if number >= len(city.visits) - 600 and not row["query"]:
+            found.append((row, list(history)))
+        history.append({"place_id": row["place_id"], "time": row["time"]})
+    return found
+
+
+def test_the_figures_are_those_of_real_requests(model, tables, cases):
+    replies = model.recommend_many(
+        {"user": row["user_id"], "time": row["time"], "history": past} for row, past in cases
+    )
+    ranks = [
+        [*ids(reply), row["place_id"]].index(row["place_id"]) + 1
+        for reply, (row, _) in zip(replies, cases, strict=True)
+    ]
+    found = tables["Next place"].rows["wherenext"]
+    assert found["Acc@5"].value == pytest.approx(np.mean([rank <= 5 for rank in ranks]))
+    assert found["MRR@10"].value == pytest.approx(np.mean([(rank <= 10) / rank for rank in ranks]))
+    assert found["km"].value == pytest.approx(np.mean([p.distance_km for r in replies for p in r.places]), abs=1e-3)
+    assert found["coverage"].value == len({place for reply in replies for place in ids(reply)}) / len(model.places)
+
+
+def test_the_baselines_equal_plain_counting(city, tables, cases):
+    popularity = Counter(city.visits[:-600]["place_id"].to_pylist())
+
+    def best(scores):
+        return min(scores, key=lambda place: (-scores[place], -popularity[place], place))
+
+    most_visited = [best(Counter(visit["place_id"] for visit in past)) == row["place_id"] for row, past in cases]
+    rows = tables["Next place"].rows
+    assert rows["most visited"]["Acc@1"].value == pytest.approx(np.mean(most_visited))
+    assert rows["popular"]["Acc@1"].value == np.mean([row["place_id"] == best(popularity) for row, _ in cases])
+
+
+def test_every_case_counts_once_as_a_return_or_a_new_place(tables, cases):
+    returns = sum(any(visit["place_id"] == row["place_id"] for visit in past) for row, past in cases)
+    assert tables["Next place"].cases + tables["Search"].cases == 600
+    assert (tables["Next place, returns"].cases, tables["Next place, new places"].cases) == (
+        returns,
+        len(cases) - returns,
+    )
+
+
+@pytest.mark.parametrize(("title", "baselines"), [("Next place", 5), ("Search", 3)])
+def test_the_model_beats_every_baseline_in_the_simulated_city(tables, title, baselines):
+    ours, *others = (row["Acc@1"].value for row in tables[title].rows.values())
+    assert len(others) == baselines
+    assert ours > max(others)
+
+
+def test_search_has_the_measures_of_the_paper(tables):
+    wanted = {"Acc@1", "Acc@50", "Acc@100", "NDCG@50", "NDCG@100", "E–W km", "N–S km", "same category"}
+    assert wanted <= set(tables["Search"].rows["wherenext"])
+
+
+def test_marked_rows_are_the_cases_and_the_others_are_history(model, city):
+    later = city.visits[-600:].drop_columns(["query", "lat", "lon"])
+    marked = later.append_column("split", pa.array(["valid"] * 550 + ["test"] * 50))
+    assert wherenext.evaluate(model, marked, cases=("split", "test")).tables[0].cases == 50
+
+
+def test_discovery_scores_only_new_places_among_new_places(model, city, tables):
+    discovery = wherenext.evaluate(model, city.visits[-600:], new_only=True).tables[0]
+    assert discovery.cases == tables["Next place, new places"].cases
+    assert discovery.rows["habit"] == discovery.rows["popular"]
+
+
+def test_a_model_is_not_tested_on_its_own_visits(model, city):
+    with pytest.raises(wherenext.InputError, match="already in the model"):
+        wherenext.evaluate(model, city.visits[-1200:])
+
+
+def test_measures_follow_their_definitions():
+    measures = accuracy(np.array([1, 3, np.inf]), [1, 10])
+    assert measures["Acc@1"].tolist() == [True, False, False]
+    assert measures["NDCG@10"].tolist() == [1, 1 / math.log2(4), 0]
+    assert measures["MRR@10"].tolist() == [1, 1 / 3, 0]
+
+
+def test_repeating_a_users_cases_does_not_narrow_the_interval():
+    hits, users = np.random.default_rng(0).random(400) < 0.4, np.arange(400)
+    once = estimate(hits, users)
+    assert once.margin == pytest.approx(1.96 * hits.std(ddof=1) / 20)
+    assert estimate(np.tile(hits, 5), np.tile(users, 5)).margin == pytest.approx(once.margin)
