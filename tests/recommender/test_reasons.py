@@ -23,7 +23,7 @@ def test_a_reason_counts_the_history_up_to_the_request(street):
         "p0": "visited 3 times; 0.0 km",
         "p1": "visited twice, usually at this hour; 0.4 km",
         "p2": "visited once; 2.0 km",
-        "p3": "new to you, like your 2 Café visits; no visits yet; 1.0 km",
+        "p3": "new to you, like your 2 Café visits; 1.0 km",
     }
 
 

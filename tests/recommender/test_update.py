@@ -41,6 +41,25 @@ def test_added_and_edited_places_move_no_id_and_no_visit(model, city, folder):
     assert (found.place_id, found.category) == ("sim001", model.places.text("category")[1])
 
 
+def test_a_new_twin_next_door_to_a_favourite_reaches_the_top_of_a_new_only_list(model, city, folder):
+    users, rows = model.visits.users[:20], {row["place_id"]: row for row in always_open(city.places).to_pylist()}
+    favourites = [ids(model.recommend(user, time=TIME, k=1))[0] for user in users]
+    twins = [rows[name] | {"place_id": f"twin-{name}", "lat": rows[name]["lat"] + 1e-4} for name in set(favourites)]
+    after = update(folder, places=pa.Table.from_pylist(twins))
+    lists = [ids(after.recommend(user, time=TIME, new_only=True)) for user in users]
+    assert np.mean([f"twin-{name}" in found for name, found in zip(favourites, lists, strict=True)]) >= 0.8
+
+
+def test_newcomers_keep_the_scores_a_distribution_that_no_filter_changes(model, city, folder):
+    twin = always_open(city.places)[:1].set_column(0, "place_id", pa.array(["twin"]))
+    update(folder, places=twin)
+    after, request = update(folder, close="sim005"), {"near": (twin["lat"][0].as_py(), twin["lon"][0].as_py())}
+    assert [after.places.ids[row] for row in wherenext.load(folder).catalogue.added] == ["twin"]
+    everything = update(folder, reopen="sim005").recommend(time=TIME, k=300, **request).places
+    assert sum(place.score for place in everything) == pytest.approx(1, abs=1e-3)
+    assert wherenext.load(folder).recommend(time=TIME, include=["twin"], **request).places[0] in everything
+
+
 def test_a_closed_place_returns_by_no_path_until_it_is_reopened(model, city, folder):
     user = model.visits.users[0]
     before = model.recommend(user, time=TIME)

@@ -30,6 +30,14 @@ class Meaning:
 
 
 @dataclass(frozen=True, eq=False)
+class Added:
+    """The places that joined the catalogue after training, and every place's vector [N, M] to compare them by."""
+
+    rows: Ints
+    vectors: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Corpus:
     """What a generator learns from and draws on."""
 
@@ -42,6 +50,7 @@ class Corpus:
     profiles: Sequence[str]
     """What the training visits say about each place."""
     meaning: Meaning | None = None
+    added: Added | None = None
 
     @property
     def levels(self) -> int:

@@ -1,6 +1,6 @@
 """The places of a fitted model, with what the stages before the generator made of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,7 +13,7 @@ from wherenext.data.places import Places
 from wherenext.data.visits import NONE, Visits
 from wherenext.describe.embedder import Embedder
 from wherenext.describe.stages import compose
-from wherenext.generators.seam import Corpus, Meaning
+from wherenext.generators.seam import Added, Corpus, Meaning
 from wherenext.sid.collisions import add_suffix
 from wherenext.sid.tokenizer import Tokenizer
 from wherenext.sid.trie import Trie
@@ -36,6 +36,8 @@ class Catalogue:
     """Each place's whole ID [N, levels], with the suffix last."""
     embedder: Embedder
     tokenizer: Tokenizer
+    added: Ints | None = None
+    """The rows of the places that joined after training."""
 
     @cached_property
     def trie(self) -> Trie:
@@ -58,7 +60,9 @@ class Catalogue:
         if is_new.any():
             found = self.tokenizer.encode(vectors[is_new], places.lat[is_new], places.lon[is_new])
             codes[is_new] = add_suffix(found, self.codes)
-        return replace(self, places=places, profiles=profiles, vectors=vectors.astype(np.float16), codes=codes)
+        added = np.flatnonzero(is_new | np.isin(before, [] if self.added is None else self.added))
+        changes = places, profiles, vectors.astype(np.float16), codes
+        return type(self)(*changes, self.embedder, self.tokenizer, added if len(added) else None)
 
     def corpus(self, visits: Visits) -> Corpus:
         """Return what a generator needs of these places and their log."""
@@ -68,4 +72,5 @@ class Catalogue:
         meaning = None
         if self.embedder.semantic:
             meaning = Meaning(self.embedder.embed_queries, self.vectors.astype(np.float32))
-        return Corpus(self.places, visits, self.trie, sizes, self.profiles, meaning)
+        added = None if self.added is None else Added(self.added, self.vectors)
+        return Corpus(self.places, visits, self.trie, sizes, self.profiles, meaning, added)

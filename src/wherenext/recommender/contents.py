@@ -31,7 +31,8 @@ def write(folder: Path, settings: Settings, catalogue: Catalogue, generator: Gen
     profiles = pa.array(catalogue.profiles, pa.string())
     places = catalogue.places.table.append_column("profile", profiles).combine_chunks()
     pq.write_table(places, folder / "places.parquet")
-    save_file({"codes": catalogue.codes, "vectors": catalogue.vectors}, folder / "places.safetensors")
+    arrays = {"codes": catalogue.codes, "vectors": catalogue.vectors, "added": catalogue.added}
+    save_file({name: array for name, array in arrays.items() if array is not None}, folder / "places.safetensors")
     catalogue.embedder.save(folder / "encoder")
     catalogue.tokenizer.save(folder / "tokenizer")
     generator.save(folder / "generator")
@@ -56,5 +57,6 @@ def read(folder: Path, settings: Settings | None = None) -> tuple[Settings, Cata
         arrays["codes"],
         Embedder.load(folder / "encoder"),
         Tokenizer.load(folder / "tokenizer"),
+        arrays.get("added"),
     )
     return settings, catalogue, load_generator(folder / "generator", catalogue.corpus(visits), settings), curve

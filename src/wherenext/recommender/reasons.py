@@ -52,8 +52,9 @@ class Reasons:
         if not len(history):
             return popularity
         alike, name = int((self._category[history] == category).sum()), self._category_names[category]
-        taste = f", like your {alike:,} {name} visits" if name and alike >= FEWEST_FOR_A_PATTERN else ""
-        return f"new to you{taste}; {popularity}"
+        if name and alike >= FEWEST_FOR_A_PATTERN:
+            return f"new to you, like your {alike:,} {name} visits"
+        return f"new to you, {popularity}"
 
 
 def _returning(visits: int, at_this_hour: int, after_last: int) -> str:

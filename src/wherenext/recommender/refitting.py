@@ -11,7 +11,7 @@ import pyarrow as pa
 from wherenext.config.settings import Settings
 from wherenext.data.places import Places
 from wherenext.data.read import Tables
-from wherenext.data.visits import NONE
+from wherenext.data.visits import NONE, Visits
 from wherenext.describe.stages import describe
 from wherenext.errors import InputError
 from wherenext.generators.seam import Generator
@@ -49,17 +49,22 @@ def settings_from(start: Path, config: str | Path | None, given: dict[str, Any])
 
 def warm_start(start: Path, tables: Tables | None, settings: Settings) -> tuple[Catalogue, Generator]:
     """Return the earlier model over new tables. What is not given, it takes from its own catalogue and log."""
-    _, old, generator, _ = folder.read(start, partial(contents.read, settings=settings))
-    if tables is None:
-        return old, generator
+    _, catalogue, generator, _ = folder.read(start, partial(contents.read, settings=settings))
+    visits = generator.corpus.visits
+    if tables is not None:
+        catalogue, visits = _with_tables(catalogue, visits, tables, settings)
+    catalogue = replace(catalogue, added=None)
+    return catalogue, generator.over(catalogue.corpus(visits))
+
+
+def _with_tables(old: Catalogue, old_visits: Visits, tables: Tables, settings: Settings) -> tuple[Catalogue, Visits]:
     places = _merged(old.places, tables.places)
-    source, visits = (tables.places, tables.visits) if len(tables.visits) else (old.places, generator.corpus.visits)
+    source, visits = (tables.places, tables.visits) if len(tables.visits) else (old.places, old_visits)
     visits = replace(visits, place=places.rows(source.ids)[visits.place])
     description = describe(places, visits, settings.describe)
     own_path = settings.encoder.vectors
     own = OwnVectors(own_path, places.rows(tables.places.ids)[tables.input_order]) if own_path else None
-    catalogue = old.revised(description.places, description.profiles, settings.describe, own)
-    return catalogue, generator.over(catalogue.corpus(visits))
+    return old.revised(description.places, description.profiles, settings.describe, own), visits
 
 
 def _merged(known: Places, given: Places) -> Places:

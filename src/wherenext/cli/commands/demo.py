@@ -10,35 +10,45 @@ from wherenext.progress import log
 
 LATER_SHARE = 0.1
 QUERY = "ramen"
+SIMULATED = "This city is simulated: its places, people and figures are invented."
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the tables and the model go.")] = Path(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the tables, model and report.")] = Path(
         "wherenext-demo"
     ),
 ) -> None:
-    """Fit, recommend, search and evaluate in a simulated city. Nothing is downloaded."""
+    """Fit, recommend, search, evaluate and report in a simulated city. Nothing is downloaded."""
+    from wherenext.data.read import read_visits
     from wherenext.data.simulate import simulate
     from wherenext.data.write import write_csv
-    from wherenext.evaluation.evaluate import evaluate
+    from wherenext.evaluation.cases import Cases
+    from wherenext.evaluation.evaluate import evaluate_cases
+    from wherenext.evaluation.report.of_model import write_report
     from wherenext.recommender.fitting import fit
     from wherenext.recommender.folder import check_target
 
     places, visits, later = (out / f"simulated-{name}.csv" for name in ("places", "visits", "later-visits"))
     check_target(out / "model")
-    log.info("This city is simulated: its places, people and figures are invented.")
+    log.info(SIMULATED)
     city = simulate(searches=0.1)
     cut = round(len(city.visits) * (1 - LATER_SHARE))
     for table, path in ((city.places, places), (city.visits[:cut], visits), (city.visits[cut:], later)):
         write_csv(table, path)
-    model = fit(places, visits)
-    model.save(out / "model")
+    model = fit(places, visits, out=out / "model")
 
     user, time = (city.visits[column][cut].as_py() for column in ("user_id", "time"))
-    print(f"\n$ wherenext recommend {out / 'model'} --user {user} --time {time.isoformat()} -k 5")
-    show_reply(model.recommend(user, time=time, k=5))
+    print(f"\n$ wherenext recommend {out / 'model'} --user {user} --time {time.isoformat()} -k 5 --reasons")
+    show_reply(model.recommend(user, time=time, k=5, reasons=True))
     lat, lon = (round(city.places[axis][0].as_py(), 3) for axis in ("lat", "lon"))
     print(f"\n$ wherenext recommend {out / 'model'} --query {QUERY} --near {lat},{lon} --time {time.isoformat()} -k 5")
     show_reply(model.recommend(query=QUERY, near=(lat, lon), time=time, k=5))
     print(f"\n$ wherenext evaluate {out / 'model'} {later}")
-    print(evaluate(model, later))
+    cases = Cases.of(model.visits, read_visits(later, model.places))
+    print(evaluation := evaluate_cases(model, cases))
+
+    log.info("\nFitting once more without Geo-RoPE, for the report to compare.")
+    models = {"With Geo-RoPE": model, "Without it": fit(places, visits, tokenizer="rq-cosine")}
+    write_report(out / "report.html", SIMULATED, evaluation, models, cases)
+    print(f"\nThe report, with maps: {(out / 'report.html').resolve().as_uri()}")
+    print(f"To explore the model in a browser: wherenext serve {out / 'model'}")

@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
+from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.errors import InputError
+from wherenext.progress import log
 
 
 def evaluate(
@@ -19,6 +21,10 @@ def evaluate(
     ] = None,
     k: Annotated[list[int] | None, typer.Option("-k", metavar="N", help="A list length to score. Repeatable.")] = None,
     new_only: Annotated[bool, typer.Option("--new-only", help="Discovery: new places, among new places.")] = False,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page with maps.")] = None,
+    beside: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Another model of the same tables, for the report's maps.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     column: ColumnOption = None,
     encoding: EncodingOption = None,
@@ -30,10 +36,28 @@ def evaluate(
         raise InputError(f'--cases takes COLUMN=VALUE, such as --cases split=test, but got "{cases}".')
     name, _, value = (cases or "").partition("=")
     reading = reading_from(column, encoding, dates, skip_bad_rows)
+    if beside and not report:
+        raise InputError("--beside is shown in the report, so give --report FILE.html too.")
+    refuse_overwriting([report], [model, beside, later_visits])
 
-    from wherenext.evaluation.evaluate import evaluate as run
+    from wherenext.data.read import read_cases, read_visits
+    from wherenext.evaluation.cases import Cases
+    from wherenext.evaluation.evaluate import evaluate_cases
+    from wherenext.evaluation.report.of_model import write_report
     from wherenext.recommender.model import load
 
-    marked = (name, value) if cases else None
-    evaluation = run(load(model), later_visits, cases=marked, ks=k, new_only=new_only, reading=reading)
+    recommender = load(model)
+    models = {f"{model.resolve().name} ({recommender.settings.tokenizer.name})": recommender}
+    if beside:
+        other = models[f"beside it, {beside.resolve().name}"] = load(beside)
+        if (other.places.ids, other.visits.users) != (recommender.places.ids, recommender.visits.users):
+            raise InputError(f"{beside} has other places or users than {model}. Fit both on the same tables.")
+    if cases:
+        later = Cases.of(recommender.visits, *read_cases(later_visits, recommender.places, name, value, reading))
+    else:
+        later = Cases.of(recommender.visits, read_visits(later_visits, recommender.places, reading))
+    evaluation = evaluate_cases(recommender, later, k, new_only)
     print(json.dumps(asdict(evaluation)) if as_json else evaluation)
+    if report:
+        write_report(report, f"Scored on {later_visits.name}.", evaluation, models, later)
+        log.info("Wrote the report to %s.", report)

@@ -22,6 +22,7 @@ from wherenext.data.contexts import Contexts
 from wherenext.generators.compact.features import Candidates, FeatureMaker, Features, longest_usual_gap
 from wherenext.generators.compact.lessons import Lesson, plan, stage
 from wherenext.generators.compact.network import Network, Scored, sum_by
+from wherenext.generators.compact.newcomers import Newcomers
 from wherenext.generators.compact.nodes import Nodes
 from wherenext.generators.queries import QueryWriter
 from wherenext.generators.seam import Corpus, Frontier, Wanted, walk
@@ -98,6 +99,7 @@ class CompactGenerator:
 
     def start(self, contexts: Contexts, wanted: Wanted | None = None) -> State:
         state = self._read(self._maker.make(contexts, self._maker.clocks(contexts)))
+        state = self._lend(state, self._newcomers) if self._newcomers else state
         return self._keep_named(state, wanted(state.named_branch, state.named_place)) if wanted else state
 
     def step(self, state: State, frontier: Frontier) -> tuple[State, Tensor]:
@@ -145,6 +147,18 @@ class CompactGenerator:
             named_mass=torch.cat([returns, led + new.index_select(0, leads.request)]).exp(),
         )
 
+    def _lend(self, state: State, newcomers: Newcomers) -> State:
+        """Name the newcomers beside the named places that they resemble. The whole grows by what they are given."""
+        lender, place, share = newcomers.drawing_on(state.named_place)
+        request, mass = state.named_branch[lender], state.named_mass[self._index(lender)] * self._real(share)
+        return replace(
+            state,
+            log_mass=sum_by(mass, self._index(request), len(state.beam)).log1p(),
+            named_branch=np.append(state.named_branch, request),
+            named_place=np.append(state.named_place, place),
+            named_mass=torch.cat([state.named_mass, mass]),
+        )
+
     def _keep_named(self, state: State, keep: Bools) -> State:
         rows = np.flatnonzero(keep)
         mass = state.named_mass.index_select(0, self._index(rows))
@@ -173,6 +187,10 @@ class CompactGenerator:
     @cached_property
     def _nodes(self) -> Nodes:
         return Nodes(self.corpus.trie, self.corpus.places.points, self._maker.visitors)
+
+    @cached_property
+    def _newcomers(self) -> Newcomers | None:
+        return self.corpus.added and Newcomers(self.corpus.places, self.corpus.added, self._maker.visitors)
 
     @cached_property
     def _writer(self) -> QueryWriter:

@@ -1,0 +1,49 @@
+"""A start for places that were added after training.
+
+To the network, a place without visits looks unpopular, so nobody would be sent there and it would never get any.
+Until it has visitors of its own, a newcomer draws on the probability of the similar places around it.
+"""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.spatial import cKDTree
+
+from wherenext.arrays import Floats, Ints, spread
+from wherenext.data.places import Places
+from wherenext.generators.seam import Added
+
+NEIGHBOURS = 16
+TWIN_SHARE = 0.2
+"""Of a place's probability, for a newcomer with the same text at the same spot."""
+ANY_NEIGHBOUR = 0.1
+"""The likeness of places with nothing in common but their street."""
+HALF_AT_KM = 0.1
+HALF_AT_VISITORS = 10
+MOST_LENT = 0.5
+
+
+class Newcomers:
+    def __init__(self, places: Places, added: Added, visitors: Floats) -> None:
+        rows, vectors = added.rows, added.vectors
+        settled = np.delete(np.arange(len(places)), rows)
+        ranks = list(range(1, min(NEIGHBOURS, len(settled)) + 1))
+        km, nearest = cKDTree(places.points[settled]).query(places.points[rows], ranks)
+        lenders = settled[nearest]
+        own = _unit(vectors[rows])
+        cosine = np.column_stack([(own * _unit(vectors[column])).sum(axis=1) for column in lenders.T])
+        likeness = ANY_NEIGHBOUR + (1 - ANY_NEIGHBOUR) * cosine.clip(0) ** 2
+        shares = TWIN_SHARE * likeness / (1 + (km / HALF_AT_KM) ** 2) / (1 + visitors[rows, None] / HALF_AT_VISITORS)
+        lent = np.bincount(lenders.ravel(), shares.ravel())
+        shares /= np.maximum(lent[lenders] / MOST_LENT, 1)
+        pairs = lenders.ravel(), np.repeat(rows, len(ranks))
+        self._shares = coo_array((shares.ravel(), pairs), shape=(len(places),) * 2).tocsr()
+
+    def drawing_on(self, places: Ints) -> tuple[Ints, Ints, Floats]:
+        """Return loans: the lender's position in `places`, the newcomer, and its share of the lender's probability."""
+        lender, loans = spread(self._shares.indptr[places], self._shares.indptr[places + 1])
+        return lender, self._shares.indices[loans], self._shares.data[loans]
+
+
+def _unit(vectors: Floats) -> Floats:
+    vectors = vectors.astype(np.float32)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12))
