@@ -113,7 +113,7 @@ class FeatureMaker:
         def candidates(starts: Ints, places: Ints, counts: list[Floats], hit: Ints) -> Candidates:
             situation, own = (clock, local, here, is_located), (memory.starts, memory.place, memory.habits)
             counts.append(traits(self._crowd, situation, own, (starts, places), self._points, self._category))
-            inputs = np.hstack([*map(_squash, counts), FIT_SCALE * hits.fit[hit]])
+            inputs = np.hstack([FIT_SCALE * hits.fit[hit], *map(_squash, counts)])
             return Candidates(np.repeat(np.arange(count), np.diff(starts)), places, inputs)
 
         remembered = len(memory.place)

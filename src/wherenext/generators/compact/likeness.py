@@ -5,6 +5,9 @@ import numpy as np
 from wherenext.arrays import Floats, compiled
 from wherenext.data.clock import DAY
 
+FAR_KM = 100
+"""Past this, places are taken to be unlikely until a log shows otherwise. The log of one city cannot teach it."""
+
 _HOURS_APART = np.minimum(np.arange(1440), 1440 - np.arange(1440)) / 60
 SAME_HOUR = np.exp(-0.5 * (_HOURS_APART[:, None] / np.array([0.3, 1.0, 3.0])) ** 2).astype(np.float32)
 """How alike two times of day are [minutes apart, 3 widths]."""

@@ -10,8 +10,10 @@ from torch.nn import functional as fn
 from wherenext.generators.compact.features import LEAD_INPUTS, MEMORY_INPUTS, MOMENT_SIZES, REQUEST_INPUTS
 from wherenext.generators.compact.habits import RECENT
 
-NODE_INPUTS = 3
+NODE_INPUTS = 4
 DROPOUT = 0.1
+REMOTENESS = 3
+"""The last input of a place or a node says how far past `FAR_KM` it is. Its logit starts out this many times lower."""
 
 
 class Scored(NamedTuple):
@@ -86,7 +88,7 @@ class Network(nn.Module):
         shift, direction, somewhere_new = self.pooled_to_memory(state).split([state.shape[1], state.shape[1], 1], 1)
         hidden = self.second_look(hidden).add_(shift.index_select(0, owner)).relu_()
         logits = first_logits + (hidden * direction.index_select(0, owner)).sum(dim=1) / 4
-        return state, *log_softmax_by(logits, owner, somewhere_new.squeeze(1))
+        return state, *log_softmax_by(logits - REMOTENESS * memory.inputs[:, -1], owner, somewhere_new.squeeze(1))
 
     def weigh_leads(self, state: Tensor, leads: Scored) -> tuple[Tensor, Tensor]:
         """Return the log-probability of each lead and of the rest, given that the next place is new."""
@@ -96,7 +98,7 @@ class Network(nn.Module):
         hidden = hidden + self.lead_look(hidden).relu_()
         logits = hidden * direction.index_select(0, leads.request)
         logits = logits.addcmul(leads.embedding, taste.index_select(0, leads.request)).sum(dim=1) / 2
-        return log_softmax_by(logits, leads.request, rest.squeeze(1) + 3)
+        return log_softmax_by(logits - REMOTENESS * leads.inputs[:, -1], leads.request, rest.squeeze(1) + 3)
 
     def spell(self, level: int, prefix: Tensor, beam: Tensor, code: Tensor, node_inputs: Tensor) -> Tensor:
         """Return the log-probability of each branch given its beam, for the places that are not scored one by one.
@@ -105,7 +107,7 @@ class Network(nn.Module):
         """
         is_suffix = level >= len(self.first_rows) - 1
         wish, slopes = self.read_prefix[level](prefix.relu()).split([prefix.shape[1], NODE_INPUTS], dim=1)
-        logits = node_inputs[:, 0] + (slopes.index_select(0, beam) * node_inputs).sum(dim=1)
+        logits = node_inputs[:, 0] - REMOTENESS * node_inputs[:, -1] + (slopes.index_select(0, beam) * node_inputs).sum(dim=1)
         if not is_suffix:
             codebook = self.embeddings[self.first_rows[level] : self.first_rows[level + 1]]
             logits = logits + (wish @ codebook.T).flatten().index_select(0, beam * len(codebook) + code)

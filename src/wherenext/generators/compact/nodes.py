@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wherenext.arrays import Bools, Floats, Ints, compiled
-from wherenext.generators.compact.likeness import squared_km
+from wherenext.generators.compact.likeness import FAR_KM, squared_km
 from wherenext.generators.compact.network import NODE_INPUTS
 from wherenext.sid.trie import Trie
 
@@ -31,6 +31,8 @@ def _inputs(table: Floats, nodes: Ints, requests: Ints, here: Floats, is_located
     for row, node in enumerate(nodes):
         inputs[row, 0] = table[node, 4]
         if is_located[requests[row]]:
-            inputs[row, 1] = math.log(np.float32(squared_km(table, node, here[requests[row]]) + table[node, 3])) / 2
+            squared = np.float32(squared_km(table, node, here[requests[row]]))
+            inputs[row, 1] = math.log(squared + table[node, 3]) / 2
+            inputs[row, 3] = math.log1p(4 * squared / (FAR_KM**2 + 4 * table[node, 3])) / 2
             inputs[row, 2] = table[node, 5] / 2
     return inputs

@@ -16,9 +16,9 @@ from wherenext.generators.compact.crowd import (
     harmonics,
 )
 from wherenext.generators.compact.habits import Habit
-from wherenext.generators.compact.likeness import is_weekend, squared_km
+from wherenext.generators.compact.likeness import FAR_KM, is_weekend, squared_km
 
-TRAITS = 17
+TRAITS = 18
 ANCHORS = 48
 """How many of the user's latest places outline their part of town."""
 
@@ -62,6 +62,7 @@ def traits(
             if is_located[request]:
                 squared = squared_km(points, place, here[request])
                 out[0], out[1], out[2] = math.sqrt(squared), 2 / (1 + squared / 0.01), 2 / (1 + squared / 0.5)
+                out[17] = squared / FAR_KM**2
             if count:
                 _among_own(points[place], category[place], anchors, anchor_category, count, out[3:9])
                 out[9] = category[place] == anchor_category[0]
