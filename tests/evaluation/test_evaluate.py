@@ -104,3 +104,11 @@ def test_repeating_a_users_cases_does_not_narrow_the_interval():
     once = estimate(hits, users)
     assert once.margin == pytest.approx(1.96 * hits.std(ddof=1) / 20)
     assert estimate(np.tile(hits, 5), np.tile(users, 5)).margin == pytest.approx(once.margin)
+
+
+def test_a_printed_table_has_a_line_for_each_method(tables):
+    title, header, ours, *others = str(tables["Next place"]).splitlines()
+    assert title == f"Next place: {tables['Next place'].cases} cases"
+    assert header.split()[:3] == ["Acc@1", "Acc@5", "Acc@10"]
+    assert ours.split()[1] == f"{tables['Next place'].rows['wherenext']['Acc@1'].value:.3f}"
+    assert len(others) == 5

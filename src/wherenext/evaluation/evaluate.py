@@ -41,7 +41,7 @@ class Table:
         names = list(next(iter(self.rows.values())))
         lines = [["", *names]]
         lines += [[method, *(_cell(row.get(name), name) for name in names)] for method, row in self.rows.items()]
-        return "\n".join([f"{self.title}: {self.cases:,} cases", aligned(lines)])
+        return "\n".join([f"{self.title}: {self.cases:,} cases", *aligned(lines)])
 
 
 @dataclass(frozen=True)
