@@ -32,7 +32,7 @@ def fit(folder: Path, seed: int = 1) -> None:
 
 
 def update(folder: Path) -> None:
-    wherenext.update(folder, visits=CITY.visits[-500:], close="sim001", forget_users="u001")
+    wherenext.update(folder, visits=CITY.visits[-500:], close="sim001", forget_users=CITY.visits["user_id"][0].as_py())
 
 
 def run(command: Command, folder: Path, kill_after: float | None, from_saving: bool) -> float:
@@ -53,20 +53,23 @@ def run(command: Command, folder: Path, kill_after: float | None, from_saving: b
 
 def held_by(folder: Path, names: dict[str, str]) -> str:
     """Load the model, which checks every file, and ask it something."""
-    assert wherenext.load(folder).recommend("u002").places
+    assert wherenext.load(folder).recommend(time="2025-06-02T12:00").places
     return names[read_manifest(folder).fingerprint]
 
 
 def kill(command: Command, old: Path, names: dict[str, str], kills: int, from_saving: bool) -> Counter:
     folder, rng, found = old.with_name("victim"), random.Random(0), Counter()
-    seconds = run(command, shutil.copytree(old, folder), None, from_saving)
+
+    def fresh() -> Path:
+        shutil.rmtree(folder, ignore_errors=True)
+        return shutil.copytree(old, folder)
+
+    seconds = max(run(command, fresh(), None, from_saving) for _ in range(3))
     for _ in range(kills):
-        shutil.rmtree(folder)
-        run(command, shutil.copytree(old, folder), rng.uniform(0, 1.1 * seconds), from_saving)
+        run(command, fresh(), rng.uniform(0, 1.1 * seconds), from_saving)
         found[held_by(folder, names)] += 1
     command(folder)
     assert held_by(folder, names) == "new"
-    shutil.rmtree(folder)
     return found
 
 

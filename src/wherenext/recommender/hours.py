@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from opening_hours import OpeningHours, ParserError, State, validate
+from opening_hours import OpeningHours, State, validate
 
 from wherenext.arrays import Bools, Ints
 from wherenext.data.clock import as_datetime
@@ -66,10 +66,7 @@ def warn_of_unreadable_hours(places: Places) -> None:
 
 def _shut_minutes(text: str) -> Bools:
     shut = np.zeros(WEEK // MINUTE, bool)
-    try:
-        hours = OpeningHours(text)
-    except ParserError:
-        return shut
-    for start, end, state, _ in hours.intervals(A_MONDAY, A_MONDAY + WEEK):
-        shut[(start - A_MONDAY) // MINUTE : (end - A_MONDAY) // MINUTE] = state == State.CLOSED
+    if validate(text):
+        for start, end, state, _ in OpeningHours(text).intervals(A_MONDAY, A_MONDAY + WEEK):
+            shut[(start - A_MONDAY) // MINUTE : (end - A_MONDAY) // MINUTE] = state == State.CLOSED
     return shut

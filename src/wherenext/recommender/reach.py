@@ -62,7 +62,8 @@ class Reach:
         return rows[~(distance_km(lat, lon, self._places.lat[rows], self._places.lon[rows]) > self._range_km[rows])]
 
     def _may_deliver(self, lat: float, lon: float) -> Ints:
-        return self._ranged[self._ranged_tree.query_ball_point(to_points(lat, lon), self._longest_chord)]
+        near = self._ranged_tree.query_ball_point(to_points(lat, lon), self._longest_chord)
+        return self._ranged[np.array(near, np.int64)]
 
     def _marks(self, barred: Ints, time: int, lat: float, lon: float) -> Ints:
         """Return a bit for each place in the trie's order, set if it is reachable and not barred."""

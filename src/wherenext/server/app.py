@@ -1,6 +1,7 @@
 """The server, put together."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+import torch
 import uvicorn
 from fastapi import FastAPI
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -16,6 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request as Call
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
+from wherenext.config.settings import COMPACT
 from wherenext.errors import InputError
 from wherenext.evaluation.report.page import Html, document
 from wherenext.progress import log
@@ -54,6 +57,7 @@ def create_app(folder: str | Path, token: str | None = None) -> FastAPI:
         redoc_url=None,
         responses=recommending.FAILURES,
     )
+    app.state.live = live
     app.add_middleware(Guard, token, metrics)
     recommending.add_routes(app.router, batcher, bodies)
     looking.add_routes(app.router, live, bodies)
@@ -70,6 +74,11 @@ def serve(folder: str | Path, host: str = "127.0.0.1", port: int = 8000, token: 
             "Set one first: export WHERENEXT_TOKEN=$(openssl rand -hex 32)"
         )
     app = create_app(folder, token)
+    if app.state.live.current.model.settings.generator == COMPACT:
+        # Its matrices are small, and idle threads would spin on the cores that the connections need.
+        torch.set_num_threads(1)
+    # PyTorch's modules are so many objects that each full collection would stall every caller for 0.1 s.
+    gc.freeze()
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

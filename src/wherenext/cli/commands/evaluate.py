@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from wherenext.cli.cases import CasesOption, parse_cases
 from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.errors import InputError
@@ -16,9 +17,7 @@ from wherenext.progress import log
 def evaluate(
     model: Annotated[Path, typer.Argument(help="The model folder.")],
     later_visits: Annotated[Path, typer.Argument(help="Visits after those that the model was fitted on.")],
-    cases: Annotated[
-        str | None, typer.Option(metavar="COLUMN=VALUE", help="Score only these rows. The others serve as history.")
-    ] = None,
+    cases: CasesOption = None,
     k: Annotated[list[int] | None, typer.Option("-k", metavar="N", help="A list length to score. Repeatable.")] = None,
     new_only: Annotated[bool, typer.Option("--new-only", help="Discovery: new places, among new places.")] = False,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page with maps.")] = None,
@@ -32,9 +31,7 @@ def evaluate(
     skip_bad_rows: SkipBadRowsOption = None,
 ) -> None:
     """Score a model on later visits, beside the baselines."""
-    if cases is not None and "=" not in cases:
-        raise InputError(f'--cases takes COLUMN=VALUE, such as --cases split=test, but got "{cases}".')
-    name, _, value = (cases or "").partition("=")
+    marked = parse_cases(cases)
     reading = reading_from(column, encoding, dates, skip_bad_rows)
     if beside and not report:
         raise InputError("--beside is shown in the report, so give --report FILE.html too.")
@@ -52,8 +49,8 @@ def evaluate(
         other = models[f"beside it, {beside.resolve().name}"] = load(beside)
         if (other.places.ids, other.visits.users) != (recommender.places.ids, recommender.visits.users):
             raise InputError(f"{beside} has other places or users than {model}. Fit both on the same tables.")
-    if cases:
-        later = Cases.of(recommender.visits, *read_cases(later_visits, recommender.places, name, value, reading))
+    if marked:
+        later = Cases.of(recommender.visits, *read_cases(later_visits, recommender.places, *marked, reading))
     else:
         later = Cases.of(recommender.visits, read_visits(later_visits, recommender.places, reading))
     evaluation = evaluate_cases(recommender, later, k, new_only)

@@ -26,10 +26,10 @@ def bars(title: str, rows: Mapping[str, Estimate], spec: str = ".3f") -> Html:
 def curves(title: str, series: Mapping[str, Sequence[tuple[int, float]]]) -> Html:
     """Return up to two lines of values against steps."""
     steps, values = np.array([point for points in series.values() for point in points]).T
-    low, high = values.min() - 0.01, values.max() + 0.01
+    low, high, last = float(values.min()) - 0.01, float(values.max()) + 0.01, int(steps.max())
 
     def x(step: float) -> int:
-        return round(LEFT + (WIDTH - LEFT - EDGE) * step / steps.max())
+        return round(LEFT + (WIDTH - LEFT - EDGE) * step / last)
 
     def y(value: float) -> int:
         return round(EDGE + (HEIGHT - BOTTOM - EDGE) * (high - value) / (high - low))
@@ -38,7 +38,7 @@ def curves(title: str, series: Mapping[str, Sequence[tuple[int, float]]]) -> Htm
     for value in np.linspace(low, high, 5):
         parts.append(tag("line", x1=LEFT, x2=WIDTH - EDGE, y1=y(value), y2=y(value)))
         parts.append(tag("text", f"{value:.2f}", x=LEFT - 6, y=y(value) + 4, text_anchor="end"))
-    for step in np.linspace(0, steps.max(), 5).round():
+    for step in np.linspace(0, last, 5).round():
         parts.append(tag("text", f"{step:,.0f}", x=x(step), y=HEIGHT - 4, text_anchor="middle"))
     colours = dict(zip(series, LINE_COLOURS, strict=False))
     for name, points in series.items():

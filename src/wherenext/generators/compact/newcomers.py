@@ -12,12 +12,12 @@ from wherenext.arrays import Floats, Ints, spread
 from wherenext.data.places import Places
 from wherenext.generators.seam import Added
 
-NEIGHBOURS = 16
+NEIGHBOURS = 32
 TWIN_SHARE = 0.2
 """Of a place's probability, for a newcomer with the same text at the same spot."""
-ANY_NEIGHBOUR = 0.1
+ANY_NEIGHBOUR = 0.3
 """The likeness of places with nothing in common but their street."""
-HALF_AT_KM = 0.1
+HALF_AT_KM = 0.2
 HALF_AT_VISITORS = 10
 MOST_LENT = 0.5
 
