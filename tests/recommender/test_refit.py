@@ -3,6 +3,7 @@ import shutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from tiny_llm import only, tiny_model
 from towns import BARELY, always_open, ids, places_at, wander
 
 import wherenext
@@ -48,6 +49,17 @@ def test_a_refit_without_tables_trains_on_the_updated_log(run, city, folder, tmp
 def test_a_refit_refuses_settings_that_would_change_the_ids_or_the_network(folder, settings):
     with pytest.raises(wherenext.InputError, match=f'other "{next(iter(settings))}" settings'):
         wherenext.fit(start=folder, **settings)
+
+
+def test_an_llm_takes_new_places_and_is_refitted_like_the_compact_model(tmp_path):
+    llm = {"history": 3, "rank": 2, "tasks": only(next_id=1), "training": {"epochs": 0.1, "cooldown": 0}}
+    first = wherenext.fit(PLACES, VISITS, generator=tiny_model(), llm=llm, out=tmp_path)
+    twins = pa.table({"place_id": [f"twin{number}" for number in range(20)], "lat": [1.0] * 20, "lon": [2.0] * 20})
+    assert len(set(ids(update(tmp_path, places=twins).recommend("u0", k=40)))) == 32
+    before = read_manifest(tmp_path).sha256["generator/llm.safetensors"]
+    refitted = wherenext.fit(start=tmp_path, out=tmp_path, llm={"training": {"learning_rate": 0.01}})
+    assert read_manifest(tmp_path).sha256["generator/llm.safetensors"] != before
+    assert (refitted.catalogue.codes[:12] == first.catalogue.codes).all()
 
 
 @pytest.fixture

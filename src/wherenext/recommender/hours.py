@@ -50,7 +50,7 @@ class Hours:
             places = self._places
             # The coordinates give the country, for its holidays, and the times of the sun.
             zone, spot = self._zones[places.zones[0][row]], (places.lat[row], places.lon[row])
-            self._dated[row] = OpeningHours(self._texts[self._text_of[row]], zone, coords=spot)
+            self._dated[row] = OpeningHours(self._texts[self._text_of[row]], zone, coords=spot, auto_timezone=False)
         return self._dated[row]
 
 

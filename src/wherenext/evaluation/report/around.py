@@ -13,11 +13,11 @@ from wherenext.evaluation.metrics import SHOWN, estimate, geography
 from wherenext.evaluation.report.charts import bars, key
 from wherenext.evaluation.report.maps import dots, map_figure, named_dots
 from wherenext.evaluation.report.page import Html, section, side_by_side, tag
-from wherenext.geo import to_points
+from wherenext.geo import distance_km
 from wherenext.recommender.model import Recommender
 
 MOST_CASES = 500
-BACKDROP = 2000
+BACKDROP = 4000
 MEASURES = {
     "km": "Mean km from the user",
     "E–W km": "East–west extent, km",
@@ -64,7 +64,8 @@ def _example(
     lists = {label: ranking.place[ranking.request == case] for label, ranking in rankings.items()}
     shown = np.concatenate([cases.answers[[case]], *lists.values()])
     frame = dots(np.append(places.lat[shown], lat), np.append(places.lon[shown], lon))
-    nearest = places.tree.query(to_points(lat, lon), min(BACKDROP, len(places)))[1].ravel()
+    km = distance_km(lat, lon, places.lat, places.lon)
+    nearest = np.random.default_rng(0).permutation(np.flatnonzero(km <= 2 * km[shown].max()))[:BACKDROP]
     figures = []
     for label, rows in lists.items():
         layers = [

@@ -15,7 +15,7 @@ from wherenext.geo import centres, distance_km
 from wherenext.sid.collisions import group
 
 Layer = dict[str, Any]
-FEWEST_IN_A_CLOSE_UP, MOST_IN_A_CLOSE_UP = 40, 2000
+FEWEST_IN_A_CLOSE_UP, MOST_IN_A_CLOSE_UP = 60, 2000
 
 
 def dots(lat: Floats, lon: Floats, **style: Any) -> Layer:
@@ -42,10 +42,12 @@ def overview(places: Places, codes: Ints, label: str) -> Html:
 
 
 def close_ups(places: Places, codes: Mapping[str, Ints]) -> Html:
-    """Return the same places under each variant's IDs: the first variant's largest clusters at level 2."""
+    """Return the same places under each variant's IDs: the first variant's level-2 clusters that are split most."""
     clusters, sizes = group(next(iter(codes.values()))[:, :2])
-    largest = np.argsort(-sizes, kind="stable")
-    enough = largest[: 1 + np.searchsorted(sizes[largest].cumsum(), FEWEST_IN_A_CLOSE_UP)]
+    # The largest cluster is often one of identical texts, which no variant tells apart.
+    firsts = [np.unique(group(own[:, :USUAL_LEVELS])[0], return_index=True)[1] for own in codes.values()]
+    richest = np.argsort(-np.bincount(clusters[np.concatenate(firsts)], minlength=len(sizes)), kind="stable")
+    enough = richest[: 1 + np.searchsorted(sizes[richest].cumsum(), FEWEST_IN_A_CLOSE_UP)]
     rows = np.flatnonzero(np.isin(clusters, enough))[:MOST_IN_A_CLOSE_UP]
     return side_by_side(*(_close_up(label, places, rows, own[rows, :USUAL_LEVELS]) for label, own in codes.items()))
 

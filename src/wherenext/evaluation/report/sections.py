@@ -30,7 +30,7 @@ def sweep(qualities: Mapping[str, Quality]) -> Html:
 
 def clusters(places: Places, codes: Mapping[str, Ints], origin: str = "") -> Html:
     note = (
-        "The same places in every map: the largest clusters of level 2. Places of one three-level ID share a colour, "
+        "The same places in every map: the clusters of level 2 that hold most IDs. Places of one ID share a colour, "
         f"and a line joins each to the ID's centre, so short lines are tight IDs. {origin}"
     )
     return section("Clusters on the map (Pro-GEO, Fig. 8)", note, close_ups(places, codes))
