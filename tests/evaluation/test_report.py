@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from browser import MARKUP, large_and_unruly, opened, painted
@@ -29,7 +30,7 @@ def test_the_report_shows_the_printed_figures_and_draws_every_map(run, city, mod
         expect(page.locator("h2")).to_contain_text(titles)
         # The whole catalogue, four sets of clusters, and a next place and a search for both models.
         assert [painted(canvas) > 500 for canvas in page.locator("canvas").all()] == [True] * 9
-    assert not any(user in (tmp_path / "report.html").read_text() for user in ("u000", "u001"))
+    assert not any(user in (tmp_path / "report.html").read_text("utf-8") for user in ("u000", "u001"))
 
 
 def test_with_100_000_places_every_name_stays_text(model, city, tmp_path, monkeypatch):
@@ -46,12 +47,22 @@ def test_with_100_000_places_every_name_stays_text(model, city, tmp_path, monkey
         expect(page.locator(".tip").first).to_have_text(MARKUP)
 
 
+def test_the_demo_ends_with_a_report_that_says_it_is_simulated(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("wherenext.data.simulate.simulate", partial(wherenext.simulate, places=60, visits=600))
+    monkeypatch.setattr("wherenext.recommender.fitting.fit", partial(wherenext.fit, compact=BARELY))
+    code, printed, _ = run("demo", "--out", tmp_path)
+    assert code == 0
+    assert (tmp_path / "report.html").as_uri() in printed
+    assert all(text in (tmp_path / "report.html").read_text("utf-8") for text in ("is simulated", "Without it"))
+    assert len(wherenext.load(tmp_path / "model").places) == 60
+
+
 def test_a_model_of_one_place_has_a_report(run, tmp_path):
     visits = wander(["p0"], count=4)
     wherenext.fit(places_at([1.0], [180.0]), visits[:3], compact=BARELY, out=tmp_path / "model")
     write_csv(visits[3:], tmp_path / "later.csv")
     assert run("evaluate", tmp_path / "model", tmp_path / "later.csv", "--report", tmp_path / "report.html")[0] == 0
-    assert "All 1 places" in (tmp_path / "report.html").read_text()
+    assert "All 1 places" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("target", ["later.csv", "model/manifest.json"])

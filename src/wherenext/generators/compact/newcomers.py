@@ -5,10 +5,9 @@ Until it has visitors of its own, a newcomer draws on the probability of the sim
 """
 
 import numpy as np
-from scipy.sparse import coo_array
 from scipy.spatial import cKDTree
 
-from wherenext.arrays import Floats, Ints, spread
+from wherenext.arrays import Floats, Ints, offsets, spread
 from wherenext.data.places import Places
 from wherenext.generators.seam import Added
 
@@ -20,6 +19,8 @@ ANY_NEIGHBOUR = 0.3
 HALF_AT_KM = 0.2
 HALF_AT_VISITORS = 10
 MOST_LENT = 0.5
+MOST_LOANS = 16
+"""Of one place, so that a request costs little more however many places were added."""
 
 
 class Newcomers:
@@ -33,15 +34,18 @@ class Newcomers:
         cosine = np.column_stack([(own * _unit(vectors[column])).sum(axis=1) for column in lenders.T])
         likeness = ANY_NEIGHBOUR + (1 - ANY_NEIGHBOUR) * cosine.clip(0) ** 2
         shares = TWIN_SHARE * likeness / (1 + (km / HALF_AT_KM) ** 2) / (1 + visitors[rows, None] / HALF_AT_VISITORS)
-        lent = np.bincount(lenders.ravel(), shares.ravel())
-        shares /= np.maximum(lent[lenders] / MOST_LENT, 1)
-        pairs = lenders.ravel(), np.repeat(rows, len(ranks))
-        self._shares = coo_array((shares.ravel(), pairs), shape=(len(places),) * 2).tocsr()
+
+        lenders, shares = lenders.ravel(), shares.ravel()
+        loans = np.lexsort((-shares, lenders))
+        loans = loans[np.arange(len(loans)) - np.searchsorted(lenders[loans], lenders[loans]) < MOST_LOANS]
+        lenders, self._borrowers, shares = lenders[loans], rows[loans // len(ranks)], shares[loans]
+        self._starts = offsets(np.bincount(lenders, minlength=len(places)))
+        self._shares = shares / np.maximum(np.bincount(lenders, shares)[lenders] / MOST_LENT, 1)
 
     def drawing_on(self, places: Ints) -> tuple[Ints, Ints, Floats]:
         """Return loans: the lender's position in `places`, the newcomer, and its share of the lender's probability."""
-        lender, loans = spread(self._shares.indptr[places], self._shares.indptr[places + 1])
-        return lender, self._shares.indices[loans], self._shares.data[loans]
+        lender, loans = spread(self._starts[places], self._starts[places + 1])
+        return lender, self._borrowers[loans], self._shares[loans]
 
 
 def _unit(vectors: Floats) -> Floats:
