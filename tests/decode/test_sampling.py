@@ -21,7 +21,8 @@ def generator(request):
     generator = tiny_generator()
     # Without this, hardly any token of an untrained model would be part of an ID.
     logits, vocabulary = generator.network.logits, generator.vocabulary
-    favour = 12.0 * torch.as_tensor(vocabulary.is_id(np.arange(len(vocabulary))), device=generator.network.device)
+    is_id = vocabulary.is_id(np.arange(len(vocabulary.tokenizer)))
+    favour = 12.0 * torch.as_tensor(is_id, device=generator.network.device)
     generator.network.logits = lambda hidden: logits(hidden) + favour
     return generator
 

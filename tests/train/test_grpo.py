@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from tiny_llm import only, small_corpus, tiny_generator
+from tiny_llm import corpus_of, only, small_corpus, tiny_generator
 
 from wherenext.config.compact import Compact
 from wherenext.config.grpo import Grpo
 from wherenext.data.contexts import Contexts
+from wherenext.data.simulate import simulate
 from wherenext.decode.sampling import INVALID, sample
 from wherenext.decode.scoring import log_probs
 from wherenext.generators.compact.generator import CompactGenerator
@@ -75,10 +76,12 @@ def test_the_validity_reward_teaches_an_llm_to_stay_in_the_trie():
     assert invalid_rate() < before / 2
 
 
-def test_grpo_alone_teaches_the_compact_generator_and_its_result_stays():
-    generator = compact()
+@pytest.mark.parametrize("seed", [0, 1])
+def test_grpo_alone_teaches_the_compact_generator_and_its_result_stays(seed):
+    city = simulate(places=40, visits=2400)
+    generator = CompactGenerator.create(corpus_of(city.places, city.visits), Compact(), seed)
     start = weights_of(generator)
-    outcome = reinforce(generator, Grpo(steps=15, prompts=64, learning_rate=0.003), seed=0)
+    outcome = reinforce(generator, Grpo(steps=20, prompts=64, learning_rate=0.003), seed)
     assert outcome.kept
     assert outcome.after[1] > outcome.before[1]
     assert not torch.equal(weights_of(generator), start)

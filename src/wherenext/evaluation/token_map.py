@@ -1,6 +1,5 @@
 """Where the ID tokens lie among the words that describe the places (BLCSRec, Fig. 3a)."""
 
-import html
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +9,17 @@ import numpy as np
 import torch
 
 from wherenext.arrays import Floats, Ints
-from wherenext.data.write import replacing
-from wherenext.errors import InputError, needs_extra
+from wherenext.errors import InputError
 from wherenext.evaluation.llm_studies import llm_of
+from wherenext.evaluation.report.charts import key
+from wherenext.evaluation.report.page import Html, section, side_by_side, tag, write_page
 from wherenext.generators.llm.generator import LlmGenerator
 from wherenext.generators.llm.templates import PLACE_LONG
 from wherenext.recommender.model import Recommender
 
 WORDS = "words of the places' texts"
 MOST_PLACES = 5000
+SIDE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +58,20 @@ class TokenMap:
 
     def save(self, path: Path) -> None:
         """Write the picture as one HTML page that needs no network."""
-        with needs_extra("report", "The picture of the tokens"):
-            from plotly.graph_objects import Figure, Scatter
-        clouds = [
-            Scatter(x=points[:, 0], y=points[:, 1], name=html.escape(name, quote=False), mode="markers", opacity=0.6)
-            for name, points in self.points.items()
-        ]
-        layout = {"title": "ID tokens among words", "xaxis_title": "component 1", "yaxis_title": "component 2"}
-        with replacing(path) as draft:
-            Figure(clouds, layout).write_html(draft)
+        note = "The first two principal components of the input embeddings. Every picture has the same scale."
+        figures = side_by_side(*map(self._figure, self.gaps))
+        write_page(path, "ID tokens among words", "After BLCSRec, Fig. 3a", [section("Embeddings", note, figures)])
+
+    def _figure(self, name: str) -> Html:
+        everything = np.concatenate(list(self.points.values()))
+        corner, scale = everything.min(axis=0), SIDE / np.ptp(everything, axis=0).max()
+        colours, clouds = {WORDS: "place", name: "accent"}, []
+        for cloud, colour in colours.items():
+            spots = ((self.points[cloud] - corner) * scale).round().astype(int).tolist()
+            clouds.append(tag("g", *(tag("circle", cx=x, cy=y, r=5) for x, y in spots), fill=f"var(--{colour})"))
+        picture = tag("svg", *clouds, viewBox=f"-5 -5 {SIDE + 10} {SIDE + 10}", role="img", aria_label=name)
+        caption = tag("figcaption", name, tag("small", f"The centres are {self.gaps[name]:.3f} spreads apart."))
+        return tag("figure", caption, picture, key(colours), style="max-width: 560px")
 
 
 @torch.inference_mode()

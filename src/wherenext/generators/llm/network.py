@@ -124,7 +124,9 @@ class Network(nn.Module):
     @torch.no_grad()
     def merged(self) -> Any:
         """Return a copy as a plain transformers model, with LoRA folded in and the added rows in its tables."""
-        model = copy.deepcopy(self.model).cpu()
+        # Copied straight to the CPU, since a GPU may have no room for a second model.
+        on_cpu = {id(weight): nn.Parameter(weight.to("cpu", copy=True)) for weight in self.model.parameters()}
+        model = copy.deepcopy(self.model, on_cpu).cpu()
         for name, layer in list(model.named_modules()):
             if isinstance(layer, LoraLayer):
                 plain = layer.get_base_layer().float()

@@ -38,9 +38,6 @@ class Vocabulary:
         self._backend.no_truncation()
         self._backend.no_padding()
 
-    def __len__(self) -> int:
-        return len(self.tokenizer)
-
     def known(self, codes: Ints, level: int | slice = slice(None)) -> Ints:
         """Return the codes as the model writes them. A suffix above any seen in training shares the last token."""
         return np.asarray(np.minimum(codes, self.sizes[level] - 1))
