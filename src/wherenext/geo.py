@@ -26,7 +26,8 @@ def azimuth_radians(from_lat: ArrayLike, from_lon: ArrayLike, lat: ArrayLike, lo
 def to_points(lat: ArrayLike, lon: ArrayLike) -> Floats:
     """Return points in space [..., 3], in km from the Earth's centre. Straight lines rank as great circles do."""
     phi, psi = np.radians(lat), np.radians(lon)
-    return EARTH_RADIUS_KM * np.stack([np.cos(phi) * np.cos(psi), np.cos(phi) * np.sin(psi), np.sin(phi)], axis=-1)
+    directions = np.stack([np.cos(phi) * np.cos(psi), np.cos(phi) * np.sin(psi), np.sin(phi)], axis=-1)
+    return np.asarray(EARTH_RADIUS_KM * directions)
 
 
 def to_degrees(points: Floats) -> tuple[Floats, Floats]:

@@ -57,10 +57,10 @@ def test_the_quality_is_printed():
 
 
 def test_options_and_the_config_file_and_visits_each_change_the_ids():
-    Path("config.toml").write_text("[tokenizer.geography]\nfusion = 'replace'\n")
+    Path("config.toml").write_text("[tokenizer]\nname = 'rq-cosine'\n")
     Path("visits.csv").write_text("user_id,place_id,time\n" + "".join(f"{u},007,2024-01-02T07:00\n" for u in "abcdef"))
     usual = run()
-    for options in ["--seed 1", "--tokenizer geo-first", "--codes 2,2,2", "--config config.toml", "visits.csv"]:
+    for options in ["--seed 1", "--tokenizer pro-geo", "--codes 2,2,2", "--config config.toml", "visits.csv"]:
         assert run(options) != usual, options
 
 
@@ -72,10 +72,10 @@ def test_own_vectors_follow_the_rows_of_the_input():
 
 
 def test_extending_moves_no_id_and_never_gives_one_twice():
-    first = run("--save kept --tokenizer geo-first")
-    assert Tokenizer.load("kept").settings.name == "geo-first"
+    first = run("--save kept --tokenizer pro-geo")
+    assert Tokenizer.load("kept").settings.name == "pro-geo"
     write_places("renamed.csv", ["new", *IDS], category="Bar")
-    second = run("--extend kept --tokenizer geo-first", "renamed.csv")
+    second = run("--extend kept --tokenizer pro-geo", "renamed.csv")
     write_places("newer.csv", ["newer"])
     third = run("--extend kept", "newer.csv")
     assert second == first | {"new": second["new"]}

@@ -99,7 +99,8 @@ def test_the_command_runs_the_collision_study_on_marked_searches(tmp_path, monke
     found = json.loads(CliRunner().invoke(app, command.split(), catch_exceptions=False).stdout)
     assert found["cases"] == 100
     assert [len(row["quality"]["sizes"]) for row in found["rows"]] == [3, 3, 3, 5]
-    assert len({row["accuracy"]["MRR@3"]["value"] for row in found["rows"]}) == 4
+    mrr = {row["label"]: row["accuracy"]["MRR@3"]["value"] for row in found["rows"]}
+    assert min(mrr["suffix"], mrr["opq"]) > mrr["closest"] > mrr["random"]
 
 
 @pytest.mark.parametrize(

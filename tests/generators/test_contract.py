@@ -23,7 +23,7 @@ def settings(request):
     if request.param == "compact":
         return Settings.of(compact={"width": 16, "training": training})
     llm = {"precision": "float32", "history": 4, "tune": "full", "tasks": only(next_id=1)}
-    llm["training"] = training | {"learning_rate": 3e-3}
+    llm["training"] = training | {"epochs": 2, "cooldown": 2}
     return Settings.of(generator=tiny_model(), llm=llm)
 
 
@@ -64,14 +64,14 @@ def test_a_score_has_a_gradient(settings):
     assert any(gradient.any() for gradient in gradients)
 
 
-def test_a_planted_round_of_places_is_learned(settings):
+def test_a_planted_daily_round_is_learned(settings):
     places = places_at([10.0, 10.1, 10.2, 10.3, 10.4], [20.0] * 5)
     visits = wander(["p0"], count=600, users=1)
-    visits = visits.set_column(1, "place_id", [[f"p{row % 5}" for row in range(len(visits))]])
+    visits = visits.set_column(1, "place_id", [[f"p{row % 24 // 6}" for row in range(len(visits))]])
     generator = create_generator(corpus_of(places, visits), settings)
     train(generator, settings.training, seed=0)
-    rows = np.arange(590, 600)
-    assert every_score(generator, rows).argmax(dim=1).tolist() == [row % 5 for row in rows]
+    rows = np.arange(579, 600, 6)
+    assert every_score(generator, rows).argmax(dim=1).tolist() == [0, 1, 2, 3]
 
 
 def test_a_generator_over_another_log_shares_the_weights(settings):

@@ -45,7 +45,7 @@ def test_a_refit_without_tables_trains_on_the_updated_log(run, city, folder, tmp
     assert changed == {"settings.json", "curve.json", "generator/compact.safetensors"}
 
 
-@pytest.mark.parametrize("settings", [{"tokenizer": "geo-first"}, {"compact": {"width": 16}}, {"generator": "other"}])
+@pytest.mark.parametrize("settings", [{"tokenizer": "pro-geo"}, {"compact": {"width": 16}}, {"generator": "other"}])
 def test_a_refit_refuses_settings_that_would_change_the_ids_or_the_network(folder, settings):
     with pytest.raises(wherenext.InputError, match=f'other "{next(iter(settings))}" settings'):
         wherenext.fit(start=folder, **settings)

@@ -36,7 +36,7 @@ def town():
         ("ramen", {"p2", "p3"}),
         ("RAMEN near me", {"p2", "p3"}),
         ("cafe eclair", {"p0"}),
-        ("starlng books", {"p1"}),
+        ("starl", {"p1"}),
         ("tower road", {"p3"}),
         ("牛肉面", {"p4"}),
         ("我想去西湖边上吃一碗牛肉面怎么走", {"p4"}),
@@ -46,6 +46,20 @@ def town():
 def test_a_model_without_a_search_log_finds_places_that_nobody_has_chosen(town, user, query, expected):
     reply = town.recommend(user, near=CENTRE, query=query, k=len(expected))
     assert (set(ids(reply)), reply.notes) == (expected, [])
+
+
+@pytest.mark.parametrize("typed", ["starlng", "Stalring", "starlling"])
+def test_a_typo_is_mended_and_the_caller_is_told(town, typed):
+    reply = town.recommend(near=CENTRE, query=typed, k=1)
+    assert (ids(reply), reply.notes) == (["p1"], [f'Searched for "starling", since no place has "{typed}".'])
+
+
+def test_a_favourite_that_does_not_match_never_outranks_a_match(model, city):
+    favourite = next(row["place_id"] for row in city.places.to_pylist() if row["category"] == "Coffee Shop")
+    history = [{"place_id": favourite, "time": f"2025-05-{day:02}T08:00"} for day in range(1, 29)]
+    assert ids(model.recommend(history=history, time="2025-05-29T08:00", k=1)) == [favourite]
+    reply = model.recommend(history=history, time="2025-05-29T08:00", query="ramen", k=4)
+    assert [place.category for place in reply.places] == ["Ramen"] * 4
 
 
 def test_a_query_that_matches_nothing_says_so(town):

@@ -38,7 +38,7 @@ def best_cosine(residual, centroids):
 
 
 def test_pro_geo_gives_the_ids_of_equations_1_to_13(catalogue):
-    tokenizer, codes = Tokenizer.fit_encode(*catalogue, Tokenizing(codes=(8, 4, 8)))
+    tokenizer, codes = Tokenizer.fit_encode(*catalogue, Tokenizing(name="pro-geo", codes=(8, 4, 8)))
     first, second, third = tokenizer.levels
     clusters = {}
     for place, residual in enumerate(catalogue.vectors.astype(float)):

@@ -16,7 +16,7 @@ from wherenext.sid import Tokenizer, Tokenizing, add_suffix, measure
 
 CONTRACT = {name: {"name": name} for name in get_args(TokenizerName)} | {
     "rq-vae": {"name": "rq-vae", "vae": {"steps": 60, "width": 32, "latent": 8, "batch_size": 128}},
-    "both levels and OPQ": {"geography": {"levels": (2, 3)}, "collisions": "opq"},
+    "both levels and OPQ": {"name": "pro-geo", "geography": {"levels": (2, 3)}, "collisions": "opq"},
 }
 
 
@@ -31,7 +31,7 @@ def fitted(catalogue, settings):
 
 
 def codes_of(catalogue, seed=0, **settings):
-    return Tokenizer.fit_encode(*catalogue, Tokenizing(**{"codes": (8, 4, 8)} | settings), seed)[1]
+    return Tokenizer.fit_encode(*catalogue, Tokenizing(**{"name": "pro-geo", "codes": (8, 4, 8)} | settings), seed)[1]
 
 
 def mean_km(codes, catalogue):
@@ -203,7 +203,7 @@ def test_bad_arrays_are_named(catalogue):
         ((vectors[:0], lat[:0], lon[:0]), "at least one place"),
         ((vectors, lat[1:], lon), '"lat" must hold one number for each of the 1,200'),
         ((vectors, lat + 100, lon), '"lat" must lie between -90 and 90'),
-        ((vectors,), 'pro-geo needs "lat" and "lon"'),
+        ((vectors,), 'geo-first needs "lat" and "lon"'),
     ]:
         with pytest.raises(InputError, match=message):
             Tokenizer.fit_encode(*arguments)

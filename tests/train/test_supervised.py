@@ -57,6 +57,7 @@ def test_training_stops_after_two_checks_without_gain(losses, stops):
     [
         {"epochs": 0.3},
         {"cooldown": 0},
+        {"optimizer": "adamw"},
         {"learning_rate": 1e-3},
         {"weight_decay": 1},
         {"batch_size": 32},

@@ -1,5 +1,7 @@
 """Settings of the compact generator."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from wherenext.config.section import Section
@@ -7,8 +9,9 @@ from wherenext.config.training import Training
 
 
 class CompactTraining(Training):
-    epochs: float = Field(default=3, gt=0)
+    epochs: float = Field(default=2, gt=0)
     cooldown: float = Field(default=2, ge=0)
+    optimizer: Literal["adamw", "muon"] = "muon"
 
 
 class Compact(Section):

@@ -54,7 +54,7 @@ class Geography(Section):
 class Tokenizing(Section):
     """Which tokenizer to fit, and how places that share an ID are told apart."""
 
-    name: TokenizerName = "pro-geo"
+    name: TokenizerName = "geo-first"
     codes: tuple[Annotated[int, Field(ge=1, le=16_384)], ...] | None = None
     """The number of codes at each level. By default three levels that grow with the catalogue."""
     collisions: Literal["suffix", "closest", "random", "opq"] = "suffix"

@@ -1,5 +1,7 @@
 """Settings of the supervised loop. Each generator subclasses them with its own defaults."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from wherenext.config.section import Section
@@ -12,6 +14,8 @@ class Training(Section):
     """The most passes at the steady rate."""
     cooldown: float = Field(default=1, ge=0)
     """Passes over all rows, the held-out ones too, while the rate falls to zero."""
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """Muon takes the matrices of the linear layers, and leaves the other weights to AdamW."""
     learning_rate: float = Field(default=4e-3, gt=0)
     weight_decay: float = Field(default=0.05, ge=0)
     batch_size: int = Field(default=256, ge=1)

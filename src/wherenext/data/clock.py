@@ -51,7 +51,7 @@ def weekday(local: Ints) -> Ints:
 def _offsets(seconds: Ints, zones: Ints, names: Sequence[str], look_up: Callable[[str, int], int]) -> Ints:
     keys = pa.array(seconds // QUARTER * len(names) + zones).dictionary_encode()
     found = [look_up(names[key % len(names)], key // len(names) * QUARTER) for key in keys.dictionary.to_pylist()]
-    return np.array(found, np.int64).take(keys.indices.to_numpy())
+    return np.array(found, np.int64).take(np.asarray(keys.indices))
 
 
 @lru_cache(maxsize=1 << 16)

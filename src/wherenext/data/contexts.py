@@ -1,7 +1,7 @@
 """What a generator knows when it predicts: a batch of requests or log rows, as arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Contexts:
         )
 
     def take(self, rows: Ints) -> Self:
-        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        arrays: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         return replace(self, query=[self.query[row] for row in rows.tolist()], **arrays)
 
     def last_places(self) -> Ints:

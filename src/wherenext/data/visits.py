@@ -46,7 +46,7 @@ class Visits:
     @classmethod
     def of(cls, place: Ints, **given: Any) -> Self:
         """Return visits in the given order, with every column that is not given marked as missing."""
-        missing = {
+        missing: dict[str, np.generic] = {
             "user": np.int32(NONE),
             "time": np.int64(NO_TIME),
             "local": np.int64(NO_TIME),
@@ -86,7 +86,8 @@ class Visits:
 
     def joined(self, other: "Visits") -> tuple["Visits", Ints]:
         """Return both logs as one, and where each of its rows came from: `other`'s rows count on from `len(self)`."""
-        columns = {name: np.concatenate([column, other.columns[name]]) for name, column in self.columns.items()}
+        theirs = other.columns
+        columns: dict[str, Any] = {name: np.append(column, theirs[name]) for name, column in self.columns.items()}
         for column, names in (("user", "users"), ("query", "queries"), ("search", "searches")):
             columns[names] = sorted({*getattr(self, names), *getattr(other, names)})
             number_of = {name: number for number, name in enumerate(columns[names])}

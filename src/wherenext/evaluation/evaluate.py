@@ -20,7 +20,6 @@ from wherenext.evaluation.metrics import Estimate, accuracy, coverage, estimate,
 from wherenext.evaluation.text_table import aligned
 from wherenext.progress import track
 from wherenext.recommender.model import Recommender
-from wherenext.recommender.queries import vet_queries
 
 MODEL = "wherenext"
 NEXT_PLACE_KS = (1, 5, 10)
@@ -66,11 +65,16 @@ def evaluate(
     `cases` is a column and a value: only those rows are scored, and the others serve as history. With `new_only`, the
     cases are the visits to new places, and only new places may be recommended.
     """
-    if cases is None:
-        visits, is_case = read_visits(later, model.places, reading), None
-    else:
-        visits, is_case = read_cases(later, model.places, *cases, reading)
-    return evaluate_cases(model, Cases.of(model.visits, visits, is_case), ks, new_only)
+    return evaluate_cases(model, read_later(model, later, cases, reading), ks, new_only)
+
+
+def read_later(
+    model: Recommender, later: Source, marked: tuple[str, str] | None = None, reading: Reading = AS_FOUND
+) -> Cases:
+    """Return the later visits as cases: all of them, or those with the `marked` value in the `marked` column."""
+    if marked is None:
+        return Cases.of(model.visits, read_visits(later, model.places, reading))
+    return Cases.of(model.visits, *read_cases(later, model.places, *marked, reading))
 
 
 def evaluate_cases(
@@ -100,7 +104,7 @@ def model_ranker(model: Recommender, beams: int | None = None) -> Ranker:
     """Return the model's ranking as a request would get it."""
 
     def rank(contexts: Contexts, eligible: Eligible, k: Ints) -> Ranking:
-        queries = vet_queries(contexts.query, model.generator.corpus, [[] for _ in contexts.query])
+        queries = model.queries.vet(contexts.query, [[] for _ in contexts.query])
         return model.rank(replace(contexts, query=queries), eligible, k, beams)
 
     return rank

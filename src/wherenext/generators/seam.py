@@ -94,7 +94,7 @@ class Frontier:
     def branch_to(self, trie: Trie, beams: Ints, places: Ints) -> Ints:
         """Return the branch of each beam that leads to the place beside it, which must lie under that beam."""
         first_branch = np.searchsorted(self.beam, np.arange(len(self.node)))
-        return (first_branch - trie.first_child[self.node])[beams] + trie.paths[places, self.level]
+        return np.asarray((first_branch - trie.first_child[self.node])[beams] + trie.paths[places, self.level])
 
     @classmethod
     def _under(cls, trie: Trie, level: int, request: Ints, node: Ints, source: Ints) -> Self:

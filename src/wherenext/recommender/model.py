@@ -26,7 +26,7 @@ from wherenext.recommender import contents, folder
 from wherenext.recommender.caps import Caps
 from wherenext.recommender.catalogue import Catalogue
 from wherenext.recommender.filters import Filters
-from wherenext.recommender.queries import vet_queries
+from wherenext.recommender.queries import Queries
 from wherenext.recommender.reach import Reach
 from wherenext.recommender.reasons import Reasons
 from wherenext.recommender.replies import Replies
@@ -102,10 +102,14 @@ class Recommender:
     def leaves(self) -> Leaves:
         return Leaves(self.catalogue.trie, self.places.closed)
 
+    @cached_property
+    def queries(self) -> Queries:
+        return Queries(self.generator.corpus)
+
     def _answer(self, requests: Sequence[Request]) -> list[Reply]:
         notes: list[list[str]] = [[] for _ in requests]
         contexts = situate(requests, self.places, self.visits, notes)
-        contexts = replace(contexts, query=vet_queries(contexts.query, self.generator.corpus, notes))
+        contexts = replace(contexts, query=self.queries.vet(contexts.query, notes))
         lat, lon = contexts.here(self.places)
         visited = (contexts.trails.place[start:stop] for start, stop in zip(contexts.start, contexts.stop, strict=True))
         situations = zip(requests, visited, lat.tolist(), lon.tolist(), notes, strict=True)

@@ -1,47 +1,83 @@
-"""Telling the caller when a query matches nothing."""
+"""A first look at each query: mend its typos, and tell the caller when it matches nothing."""
 
 import re
+from bisect import bisect_left
+from functools import cached_property
 
 import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
-from wherenext.generators.matching import COVERAGE, text_index, tidy
+from wherenext.describe.grams import fold
+from wherenext.generators.matching import COVERAGE, FIELDS, text_index, tidy
 from wherenext.generators.seam import Corpus
 
 LEAST_COVERAGE = 0.6
-"""A word matches a place whose text holds this share of it, which leaves room for a typo."""
+"""A word matches a place whose text holds this share of it."""
 LEAST_SIMILARITY = 0.3
+LETTERS_PER_TYPO = 4.5
+"""A word of five letters may have one typo, and a word of nine, two. In a shorter word, one letter is the meaning."""
 
 # In Thai, Lao, Khmer, Burmese, Chinese and Japanese no space marks a word, so any two letters may be one.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 WORDS = re.compile(f"(?=([{UNSPACED}]{{2}}))|([^\\s{UNSPACED}]{{3,}})")
+SPELLED_WORDS = re.compile(f"[^\\W\\d{UNSPACED}]{{3,}}")
 
 
-def vet_queries(queries: list[str], corpus: Corpus, notes: list[list[str]]) -> list[str]:
-    """Return the queries, with "" for each that matches no place by its words, its meaning or an earlier search."""
-    tidied = {query: tidy(query) for query in set(queries) if query}
-    unmatched = sorted({text for text in tidied.values() if text and text not in corpus.logged_queries})
-    for test in (_fit_whole, _fit_by_a_word, _fit_by_meaning):
-        if unmatched:
-            unmatched = [text for text, fits in zip(unmatched, test(unmatched, corpus), strict=True) if not fits]
-    for query, own_notes in zip(queries, notes, strict=True):
-        if tidied.get(query) in unmatched:
-            own_notes.append(f'Nothing matches "{query}", so these are the usual recommendations.')
-    return [query if tidied.get(query) and tidied[query] not in unmatched else "" for query in queries]
+class Queries:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
 
+    def vet(self, queries: list[str], notes: list[list[str]]) -> list[str]:
+        """Return the queries to search for. One that matches no place's words, meaning or earlier search becomes ""."""
+        tidied = {query: tidy(query) for query in set(queries) if query}
+        unseen = {text for text in tidied.values() if text and text not in self._corpus.logged_queries}
+        mended = {text: SPELLED_WORDS.sub(self._mend, text) for text in unseen}
+        unmatched = sorted(set(mended.values()))
+        for test in (self._fit_whole, self._fit_by_a_word, self._fit_by_meaning):
+            if unmatched:
+                unmatched = [text for text, fits in zip(unmatched, test(unmatched), strict=True) if not fits]
 
-def _fit_whole(texts: list[str], corpus: Corpus) -> list[bool]:
-    matches = text_index(corpus.places).match(texts)
-    coverages = np.split(matches.measures[:, COVERAGE], matches.starts[1:-1])
-    return [coverage.max(initial=0) >= LEAST_COVERAGE for coverage in coverages]
+        vetted = []
+        for query, own_notes in zip(queries, notes, strict=True):
+            text = tidied.get(query, "")
+            if mended.get(text) in unmatched:
+                own_notes.append(f'Nothing matches "{query}", so these are the usual recommendations.')
+                vetted.append("")
+            elif mended.get(text, text) != text:
+                own_notes.append(f'Searched for "{mended[text]}", since no place has "{query}".')
+                vetted.append(mended[text])
+            else:
+                vetted.append(query if text else "")
+        return vetted
 
+    def _mend(self, found: re.Match[str]) -> str:
+        """Return the catalogue's nearest word with the same first letter, unless some word starts with this one."""
+        word, words = found.group(), self._words
+        at = bisect_left(words, word)
+        if at < len(words) and words[at].startswith(word):
+            return word
+        alike = words[bisect_left(words, word[0]) : bisect_left(words, chr(ord(word[0]) + 1))]
+        typos = min(int(len(word) / LETTERS_PER_TYPO), 2)
+        nearest = process.extractOne(word, alike, scorer=OSA.distance, score_cutoff=typos)
+        return nearest[0] if nearest else word
 
-def _fit_by_a_word(texts: list[str], corpus: Corpus) -> list[bool]:
-    words = ([pair or word for pair, word in WORDS.findall(text)] for text in texts)
-    return [bool(own) and any(_fit_whole(own, corpus)) for own in words]
+    @cached_property
+    def _words(self) -> list[str]:
+        texts = {text for columns in FIELDS for column in columns for text in self._corpus.places.text(column)}
+        return sorted(set(SPELLED_WORDS.findall(fold(" ".join(texts)))))
 
+    def _fit_whole(self, texts: list[str]) -> list[bool]:
+        matches = text_index(self._corpus.places).match(texts)
+        coverages = np.split(matches.measures[:, COVERAGE], matches.starts[1:-1])
+        return [coverage.max(initial=0) >= LEAST_COVERAGE for coverage in coverages]
 
-def _fit_by_meaning(texts: list[str], corpus: Corpus) -> list[bool]:
-    if corpus.meaning is None:
-        return [False] * len(texts)
-    vectors = corpus.meaning.vectors
-    return [(vectors @ query).max() >= LEAST_SIMILARITY for query in corpus.meaning.embed_queries(texts)]
+    def _fit_by_a_word(self, texts: list[str]) -> list[bool]:
+        words = ([pair or word for pair, word in WORDS.findall(text)] for text in texts)
+        return [bool(own) and any(self._fit_whole(own)) for own in words]
+
+    def _fit_by_meaning(self, texts: list[str]) -> list[bool]:
+        meaning = self._corpus.meaning
+        if meaning is None:
+            return [False] * len(texts)
+        return [(meaning.vectors @ query).max() >= LEAST_SIMILARITY for query in meaning.embed_queries(texts)]

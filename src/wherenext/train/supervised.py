@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from itertools import count, islice
+from itertools import count, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from wherenext.decode.scoring import log_probs
 from wherenext.errors import InputError
 from wherenext.generators.seam import Generator
 from wherenext.progress import log, track
+from wherenext.train.muon import Muon
 
 CHECKS = 8
 """How many times the steady phase looks at the held-out rows, if it runs to its end."""
@@ -109,13 +110,22 @@ def reproducible() -> Iterator[None]:
                 torch.use_deterministic_algorithms(False)
 
 
+def _optimizers(network: torch.nn.Module, training: Training) -> list[torch.optim.Optimizer]:
+    layers = network.modules() if training.optimizer == "muon" else ()
+    linear = {layer.weight for layer in layers if isinstance(layer, torch.nn.Linear) and min(layer.weight.shape) > 1}
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    matrices, others = [w for w in weights if w in linear], [w for w in weights if w not in linear]
+    adamw = torch.optim.AdamW(others, weight_decay=training.weight_decay, fused=True)
+    return [adamw, Muon(matrices, training.weight_decay)] if matrices else [adamw]
+
+
 class Run:
     """The optimiser and how far it has come. A step depends only on the seed and its number, so a run can resume."""
 
     def __init__(self, generator: Generator, training: Training, seed: int, checkpoint: Path | None) -> None:
         self.training, self.seed, self.checkpoint = training, seed, checkpoint
         self.weights = {name: weight for name, weight in generator.network.named_parameters() if weight.requires_grad}
-        self.optimizer = torch.optim.AdamW(self.weights.values(), weight_decay=training.weight_decay, fused=True)
+        self.optimizers = _optimizers(generator.network, training)
         self.step = 0
         self.cooldown_start = 0
         self.curve: list[Check] = []
@@ -149,22 +159,23 @@ class Run:
     def _take_step(self, generator: Generator, lessons: list[Any], share_of_rate: float) -> None:
         torch.manual_seed(self.seed * 1_000_003 + self.step)
         generator.network.train()
-        self.optimizer.zero_grad()
+        generator.network.zero_grad()
         for lesson in lessons:
             loss = generator.loss(lesson)
             (loss / len(lessons)).backward()
             self._losses.append(loss.item())
         if not torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0, foreach=True).isfinite():
             raise InputError(f"Training diverged at step {self.step}. Set a lower training.learning_rate.")
-        self.optimizer.param_groups[0]["lr"] = self.training.learning_rate * share_of_rate
-        self.optimizer.step()
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = self.training.learning_rate * share_of_rate
+            optimizer.step()
         self.step += 1
 
     def _save(self, path: Path) -> None:
         began = time.monotonic()
         tensors = {name: weight.detach() for name, weight in self.weights.items()}
-        for number, moments in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer/{number}/{kind}": moment for kind, moment in moments.items()}
+        for (name, weight), (number, optimizer) in product(self.weights.items(), enumerate(self.optimizers)):
+            tensors |= {f"{name}/{number}/{kind}": moment for kind, moment in optimizer.state.get(weight, {}).items()}
         position = [self.step, self.cooldown_start, self._losses, [asdict(check) for check in self.curve]]
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
@@ -176,12 +187,11 @@ class Run:
         with safe_open(path, "pt") as file:
             self.step, self.cooldown_start, self._losses, curve = json.loads(file.metadata()["position"])
         self.curve = [Check(**check) for check in curve]
-        state = self.optimizer.state_dict()
         for name, tensor in load_file(path).items():
             if name in self.weights:
                 self.weights[name].data.copy_(tensor)
             else:
-                _, number, kind = name.split("/")
-                state["state"].setdefault(int(number), {})[kind] = tensor
-        self.optimizer.load_state_dict(state)
+                owner, number, kind = name.split("/")
+                weight = self.weights[owner]
+                self.optimizers[int(number)].state[weight][kind] = tensor.to(weight.device, copy=True)
         log.info("Resuming from step %d.", self.step)

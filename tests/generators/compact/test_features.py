@@ -11,6 +11,7 @@ from wherenext.generators.compact.crowd import VISITORS, WEIGHT, Crowd, end_befo
 from wherenext.generators.compact.features import FeatureMaker
 from wherenext.generators.compact.habits import HABITS, Habit
 from wherenext.generators.compact.leads import NEXT
+from wherenext.generators.compact.search import FIT
 
 
 def features_of(corpus, rows, **settings):
@@ -20,7 +21,8 @@ def features_of(corpus, rows, **settings):
 
 
 def counts(inputs):
-    return np.expm1(2 * inputs) / 4
+    """Return the counts behind the inputs that follow the query's fit."""
+    return np.expm1(2 * inputs[:, FIT:]) / 4
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +61,8 @@ def test_the_crowds_moves_are_other_peoples_earlier_ones(corpus, row):
         & (visits.place[:-1] == visits.place[row - 1])
     )
     expected = np.bincount(visits.place[1:][counted], minlength=len(corpus.places))
-    np.testing.assert_allclose(counts(features.memory.inputs[:, HABITS + NEXT]), expected[features.memory.place], 1e-4)
-    np.testing.assert_allclose(counts(features.leads.inputs[:, NEXT]), expected[features.leads.place], 1e-4)
+    np.testing.assert_allclose(counts(features.memory.inputs)[:, HABITS + NEXT], expected[features.memory.place], 1e-4)
+    np.testing.assert_allclose(counts(features.leads.inputs)[:, NEXT], expected[features.leads.place], 1e-4)
 
 
 def test_no_visit_sees_itself_or_anything_later(corpus, row):

@@ -8,22 +8,19 @@ import typer
 from wherenext.cli.show import show_reply
 from wherenext.progress import log
 
+FOLDER = Path("wherenext-demo")
 LATER_SHARE = 0.1
 QUERY = "ramen"
 SIMULATED = "This city is simulated: its places, people and figures are invented."
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the tables, model and report.")] = Path(
-        "wherenext-demo"
-    ),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the tables, model and report.")] = FOLDER,
 ) -> None:
     """Fit, recommend, search, evaluate and report in a simulated city. Nothing is downloaded."""
-    from wherenext.data.read import read_visits
     from wherenext.data.simulate import simulate
     from wherenext.data.write import write_csv
-    from wherenext.evaluation.cases import Cases
-    from wherenext.evaluation.evaluate import evaluate_cases
+    from wherenext.evaluation.evaluate import evaluate_cases, read_later
     from wherenext.evaluation.report.of_model import write_report
     from wherenext.recommender.fitting import fit
     from wherenext.recommender.folder import check_target
@@ -44,11 +41,11 @@ def demo(
     print(f"\n$ wherenext recommend {out / 'model'} --query {QUERY} --near {lat},{lon} --time {time.isoformat()} -k 5")
     show_reply(model.recommend(query=QUERY, near=(lat, lon), time=time, k=5))
     print(f"\n$ wherenext evaluate {out / 'model'} {later}")
-    cases = Cases.of(model.visits, read_visits(later, model.places))
+    cases = read_later(model, later)
     print(evaluation := evaluate_cases(model, cases))
 
-    log.info("\nFitting once more without Geo-RoPE, for the report to compare.")
-    models = {"With Geo-RoPE": model, "Without it": fit(places, visits, tokenizer="rq-cosine")}
+    log.info("\nFitting once more with IDs that have no geography, for the report to compare.")
+    models = {"With Geo-RoPE (geo-first)": model, "Without it (rq-cosine)": fit(places, visits, tokenizer="rq-cosine")}
     write_report(out / "report.html", SIMULATED, evaluation, models, cases)
     print(f"\nThe report, with maps: {(out / 'report.html').resolve().as_uri()}")
     print(f"To explore the model in a browser: wherenext serve {out / 'model'}")

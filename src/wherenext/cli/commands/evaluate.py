@@ -37,9 +37,7 @@ def evaluate(
         raise InputError("--beside is shown in the report, so give --report FILE.html too.")
     refuse_overwriting([report], [model, beside, later_visits])
 
-    from wherenext.data.read import read_cases, read_visits
-    from wherenext.evaluation.cases import Cases
-    from wherenext.evaluation.evaluate import evaluate_cases
+    from wherenext.evaluation.evaluate import evaluate_cases, read_later
     from wherenext.evaluation.report.of_model import write_report
     from wherenext.recommender.model import load
 
@@ -49,10 +47,7 @@ def evaluate(
         other = models[f"beside it, {beside.resolve().name}"] = load(beside)
         if (other.places.ids, other.visits.users) != (recommender.places.ids, recommender.visits.users):
             raise InputError(f"{beside} has other places or users than {model}. Fit both on the same tables.")
-    if marked:
-        later = Cases.of(recommender.visits, *read_cases(later_visits, recommender.places, *marked, reading))
-    else:
-        later = Cases.of(recommender.visits, read_visits(later_visits, recommender.places, reading))
+    later = read_later(recommender, later_visits, marked, reading)
     evaluation = evaluate_cases(recommender, later, k, new_only)
     print(json.dumps(asdict(evaluation)) if as_json else evaluation)
     if report:

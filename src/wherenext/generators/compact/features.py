@@ -12,6 +12,7 @@ from wherenext.data.visits import NO_TIME, NONE, Visits
 from wherenext.generators.compact.crowd import VISITORS, Crowd
 from wherenext.generators.compact.habits import HABITS, SUMMARY, Habit, Memory, recall
 from wherenext.generators.compact.leads import EVIDENCE, gather
+from wherenext.generators.compact.likeness import REMOTE_HANDICAP
 from wherenext.generators.compact.nearby import Nearby
 from wherenext.generators.compact.search import FIT, QUERY_SUMMARY, Searches
 from wherenext.generators.compact.traits import TRAITS, traits
@@ -26,6 +27,8 @@ GAP_BUCKETS = 24
 MOMENT_SIZES = (1 + 2 * 24, 1 + 7, 1 + GAP_BUCKETS)
 """How many values the hour with its type of day, the weekday and the gap can take. The first of each is "unknown"."""
 ANCHORS = 3
+MISMATCH_HANDICAP = 10
+"""For a place that has nothing of a query that another has all of. Too few rows show a favourite losing to a search."""
 FIT_SCALE = 3
 """Brings shares of a query to the range of the other inputs, so that a few hundred searches suffice to learn them."""
 
@@ -37,6 +40,8 @@ class Candidates:
     request: Ints
     place: Ints
     inputs: Floats
+    handicap: Floats
+    """Taken from the logit: what is known before any training."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ class Features:
     here: Floats
     """Points in space, or zeros."""
     is_located: Bools
-    has_leads: Bools
+    rest_handicap: Floats
     memory: Candidates
     leads: Candidates
 
@@ -114,7 +119,9 @@ class FeatureMaker:
             situation, own = (clock, local, here, is_located), (memory.starts, memory.place, memory.habits)
             counts.append(traits(self._crowd, situation, own, (starts, places), self._points, self._category))
             inputs = np.hstack([FIT_SCALE * hits.fit[hit], *map(_squash, counts)])
-            return Candidates(np.repeat(np.arange(count), np.diff(starts)), places, inputs)
+            request = np.repeat(np.arange(count), np.diff(starts))
+            handicap = REMOTE_HANDICAP * inputs[:, -1] + MISMATCH_HANDICAP * hits.mismatch(request, hit)
+            return Candidates(request, places, inputs, handicap)
 
         remembered = len(memory.place)
         has_history, has_time = memory.recent[:, 0] != NONE, local != NO_TIME
@@ -129,7 +136,8 @@ class FeatureMaker:
             memory.recent,
             here,
             is_located,
-            has_leads,
+            # Without its leads, the rest would seem to hold all that is new, and take the credit for a return.
+            30 * ~has_leads + MISMATCH_HANDICAP / 2 * hits.best_coverage,
             candidates(memory.starts, memory.place, [memory.habits, evidence[:remembered]], hit[:remembered]),
             candidates(lead_starts, leads, [evidence[remembered:]], hit[remembered:]),
         )

@@ -53,7 +53,7 @@ class State:
 
 class CompactGenerator:
     requests_per_batch = 256
-    beams = 24
+    beams = 48
 
     def __init__(
         self, corpus: Corpus, settings: Compact, network: Network, categories: list[str], longest_gap: float
@@ -121,8 +121,8 @@ class CompactGenerator:
         log_mass = torch.logaddexp(spelled, (named + torch.finfo(named.dtype).tiny).log())
 
         scores = log_mass - state.log_mass.index_select(0, source).index_select(0, beam)
-        changes = {"log_mass": log_mass, "log_spelled": spelled, "prefix": prefix, "named_branch": named_branch}
-        return replace(state, beam=frontier.beam, **changes), scores
+        state = replace(state, log_mass=log_mass, log_spelled=spelled, named_branch=named_branch)
+        return replace(state, prefix=prefix, beam=frontier.beam), scores
 
     def _read(self, features: Features) -> State:
         count = len(features.inputs)
@@ -133,9 +133,7 @@ class CompactGenerator:
         memory, leads = self._scored(features.memory, remembered), self._scored(features.leads, shortlisted)
         inputs, moments = self._real(features.inputs), self._index(features.moments)
         state, returns, new = self.network.read(inputs, moments, recent.view(count, -1), memory)
-        led, rest = self.network.weigh_leads(state, leads)
-        # Without its leads the rest would seem to hold all that is new; in truth it holds next to none of a return.
-        rest = rest - 30 * self._real(~features.has_leads)
+        led, rest = self.network.weigh_leads(state, leads, self._real(features.rest_handicap))
         return State(
             features,
             log_mass=torch.zeros_like(new),
@@ -167,7 +165,8 @@ class CompactGenerator:
         )
 
     def _scored(self, candidates: Candidates, embedding: Tensor) -> Scored:
-        return Scored(self._index(candidates.request), self._real(candidates.inputs), embedding)
+        inputs, handicap = self._real(candidates.inputs), self._real(candidates.handicap)
+        return Scored(self._index(candidates.request), inputs, handicap, embedding)
 
     def _embed(self, places: Ints) -> Tensor:
         distinct = pa.array(places).dictionary_encode()
@@ -190,7 +189,8 @@ class CompactGenerator:
 
     @cached_property
     def _newcomers(self) -> Newcomers | None:
-        return self.corpus.added and Newcomers(self.corpus.places, self.corpus.added, self._maker.visitors)
+        added = self.corpus.added
+        return Newcomers(self.corpus.places, added, self._maker.visitors) if added else None
 
     @cached_property
     def _writer(self) -> QueryWriter:

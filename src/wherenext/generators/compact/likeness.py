@@ -7,6 +7,8 @@ from wherenext.data.clock import DAY
 
 FAR_KM = 100
 """Past this, places are taken to be unlikely until a log shows otherwise. The log of one city cannot teach it."""
+REMOTE_HANDICAP = 3
+"""The last input of a place or a node says how far past that it is. Its logit starts out this many times lower."""
 
 _HOURS_APART = np.minimum(np.arange(1440), 1440 - np.arange(1440)) / 60
 SAME_HOUR = np.exp(-0.5 * (_HOURS_APART[:, None] / np.array([0.3, 1.0, 3.0])) ** 2).astype(np.float32)

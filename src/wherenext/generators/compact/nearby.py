@@ -16,10 +16,10 @@ class Nearby:
     def __init__(self, places: Places, visitors: Floats) -> None:
         self._points = places.points
         # Shuffling first spreads equally popular places over the map, whatever their IDs are.
-        shuffled = np.random.default_rng(0).permutation(np.flatnonzero(~places.closed))
+        shuffled = np.random.default_rng(0).permutation(np.flatnonzero(~places.closed | places.closed.all()))
         ranked = shuffled[np.argsort(-visitors[shuffled], kind="stable")].astype(np.int32)
         self._per_tier = min(PER_TIER, len(ranked))
-        sizes = np.geomspace(len(ranked), self._per_tier, TIERS + 1)[:-1].round().astype(int) if len(ranked) else []
+        sizes = [round(size) for size in np.geomspace(len(ranked), self._per_tier, TIERS + 1)[:-1]]
         self._tiers = [(ranked[:size], cKDTree(self._points[ranked[:size]], balanced_tree=False)) for size in sizes]
 
         # The extra last row serves place −1: with no location, the neighbourhood is the most popular places.
@@ -30,7 +30,7 @@ class Nearby:
     def around(self, places: Ints) -> Ints:
         """Return the neighbours of each place, along a new last axis. Some are repeated."""
         missing = np.unique(places[~self._is_known[places]])
-        if len(missing) and self._tiers:
+        if len(missing):
             ranks = list(range(1, self._per_tier + 1))
             found = [members[tree.query(self._points[missing], ranks)[1]] for members, tree in self._tiers]
             self._table[missing] = np.hstack(found)

@@ -9,11 +9,12 @@ from torch.nn import functional as fn
 
 from wherenext.generators.compact.features import LEAD_INPUTS, MEMORY_INPUTS, MOMENT_SIZES, REQUEST_INPUTS
 from wherenext.generators.compact.habits import RECENT
+from wherenext.generators.compact.likeness import REMOTE_HANDICAP
 
 NODE_INPUTS = 4
 DROPOUT = 0.1
-REMOTENESS = 3
-"""The last input of a place or a node says how far past `FAR_KM` it is. Its logit starts out this many times lower."""
+REST_START = 3
+"""Untrained, the rest weighs as much as twenty leads."""
 
 
 class Scored(NamedTuple):
@@ -21,6 +22,7 @@ class Scored(NamedTuple):
 
     request: Tensor
     inputs: Tensor
+    handicap: Tensor
     embedding: Tensor
 
 
@@ -66,7 +68,7 @@ class Network(nn.Module):
 
     def embed(self, rows: Tensor) -> Tensor:
         """Return the embeddings of places, from their rows of the table [places, levels + 1]."""
-        return self.embeddings.index_select(0, rows.flatten()).unflatten(0, rows.shape).sum(dim=1)
+        return self.embeddings.index_select(0, rows.flatten()).view(*rows.shape, self.embeddings.shape[1]).sum(dim=1)
 
     def read(self, inputs: Tensor, moments: Tensor, recent: Tensor, memory: Scored) -> tuple[Tensor, Tensor, Tensor]:
         """Return the request state, and the log-probability of each return and of going somewhere new."""
@@ -88,9 +90,9 @@ class Network(nn.Module):
         shift, direction, somewhere_new = self.pooled_to_memory(state).split([state.shape[1], state.shape[1], 1], 1)
         hidden = self.second_look(hidden).add_(shift.index_select(0, owner)).relu_()
         logits = first_logits + (hidden * direction.index_select(0, owner)).sum(dim=1) / 4
-        return state, *log_softmax_by(logits - REMOTENESS * memory.inputs[:, -1], owner, somewhere_new.squeeze(1))
+        return state, *log_softmax_by(logits - memory.handicap, owner, somewhere_new.squeeze(1))
 
-    def weigh_leads(self, state: Tensor, leads: Scored) -> tuple[Tensor, Tensor]:
+    def weigh_leads(self, state: Tensor, leads: Scored, rest_handicap: Tensor) -> tuple[Tensor, Tensor]:
         """Return the log-probability of each lead and of the rest, given that the next place is new."""
         half = leads.embedding.shape[1]
         shift, direction, taste, rest = self.request_to_leads(state).split([half, half, half, 1], dim=1)
@@ -98,7 +100,7 @@ class Network(nn.Module):
         hidden = hidden + self.lead_look(hidden).relu_()
         logits = hidden * direction.index_select(0, leads.request)
         logits = logits.addcmul(leads.embedding, taste.index_select(0, leads.request)).sum(dim=1) / 2
-        return log_softmax_by(logits - REMOTENESS * leads.inputs[:, -1], leads.request, rest.squeeze(1) + 3)
+        return log_softmax_by(logits - leads.handicap, leads.request, rest.squeeze(1) + REST_START - rest_handicap)
 
     def spell(self, level: int, prefix: Tensor, beam: Tensor, code: Tensor, node_inputs: Tensor) -> Tensor:
         """Return the log-probability of each branch given its beam, for the places that are not scored one by one.
@@ -107,7 +109,11 @@ class Network(nn.Module):
         """
         is_suffix = level >= len(self.first_rows) - 1
         wish, slopes = self.read_prefix[level](prefix.relu()).split([prefix.shape[1], NODE_INPUTS], dim=1)
-        logits = node_inputs[:, 0] - REMOTENESS * node_inputs[:, -1] + (slopes.index_select(0, beam) * node_inputs).sum(dim=1)
+        logits = (
+            node_inputs[:, 0]
+            - REMOTE_HANDICAP * node_inputs[:, -1]
+            + (slopes.index_select(0, beam) * node_inputs).sum(dim=1)
+        )
         if not is_suffix:
             codebook = self.embeddings[self.first_rows[level] : self.first_rows[level + 1]]
             logits = logits + (wish @ codebook.T).flatten().index_select(0, beam * len(codebook) + code)

@@ -20,7 +20,8 @@ from wherenext.topk import top_k
 OF_BEST_COVERAGE, OF_BEST_COSINE, NEAR_BEST, MEANING, OF_BEST_MEANING, VOTES = range(MEASURES, MEASURES + 6)
 VOTE_RANGES_KM = (0.1, 0.3, 1.5, 1e6)
 FIT = VOTES + len(VOTE_RANGES_KM) + 1
-QUERY_SUMMARY = 6
+# The columns of `Hits.summary`.
+HAS_QUERY, NEARBY_VOTES, BEST_REMEMBERED, BEST_NEW, BEST_COVERAGE, BEST_COSINE, QUERY_SUMMARY = range(7)
 
 BEST_MATCHES = 128
 SIMILAR_PLACES, BEST_SIMILAR = 256, 48
@@ -36,6 +37,17 @@ class Hits(NamedTuple):
     """[hits + 1, FIT]. The last row is zeros, for every other place."""
     summary: Floats
     """[requests, QUERY_SUMMARY]"""
+
+    @property
+    def best_coverage(self) -> Floats:
+        """For each request, the largest share of its query that any place holds."""
+        return self.summary[:, BEST_COVERAGE]
+
+    def mismatch(self, requests: Ints, hits: Ints) -> Floats:
+        """Return how far each hit falls short of the best text match, unless its meaning or votes make up for that."""
+        shortfall = self.best_coverage[requests] - self.fit[hits, COVERAGE]
+        excuse = np.maximum(self.fit[:, OF_BEST_MEANING], np.minimum(self.fit[:, VOTES + 2], 1))
+        return np.asarray(np.minimum(shortfall, 1 - excuse[hits]))
 
     @property
     def strength(self) -> Floats:
@@ -148,12 +160,13 @@ def _hits(
             if votes[slot, len(VOTE_RANGES_KM) - 1] > 0:
                 for kind in range(FIT - VOTES):
                     out[VOTES + kind] = math.log1p(4 * votes[slot, kind]) / 2
-                summary[request, 1] += votes[slot, 1]
+                summary[request, NEARBY_VOTES] += votes[slot, 1]
                 votes[slot] = 0
-            side = 2 if slot < own_count else 3
+            side = BEST_REMEMBERED if slot < own_count else BEST_NEW
             summary[request, side] = max(summary[request, side], out[OF_BEST_COVERAGE] ** 4)
-        summary[request, 0], summary[request, 4], summary[request, 5] = 1, best_coverage, best_cosine
-        summary[request, 1] = math.log1p(summary[request, 1])
+        summary[request, HAS_QUERY] = 1
+        summary[request, BEST_COVERAGE], summary[request, BEST_COSINE] = best_coverage, best_cosine
+        summary[request, NEARBY_VOTES] = math.log1p(summary[request, NEARBY_VOTES])
     fit[bounds[-1]] = 0
     return bounds, places[: bounds[-1]], fit[: bounds[-1] + 1], summary
 

@@ -1,0 +1,53 @@
+"""RecTools SASRec: 2 blocks, 64 factors, length 50, softmax loss, 9 epochs."""
+
+import logging
+import warnings
+
+import pandas as pd
+from pytorch_lightning import Trainer, seed_everything
+from rectools.dataset import Dataset
+from rectools.models import SASRecModel
+from timing import measure
+
+LENGTH = 50
+
+
+def interactions(sequences):
+    rows = [(user, place, step) for user, places in enumerate(sequences) for step, place in enumerate(places)]
+    frame = pd.DataFrame(rows, columns=["user_id", "item_id", "datetime"])
+    return frame.assign(datetime=pd.to_datetime(frame["datetime"], unit="h"), weight=1.0)
+
+
+def trainer():
+    return Trainer(max_epochs=9, logger=False, enable_checkpointing=False, enable_progress_bar=False)
+
+
+def fit(job):
+    seed_everything(0)
+    # SASRec learns only from each user's last window, so longer histories are cut into users of one window each.
+    windows = [
+        places[max(end - LENGTH - 1, 0) : end] for places in job["sequences"] for end in range(len(places), 1, -LENGTH)
+    ]
+    model = SASRecModel(n_blocks=2, n_factors=64, session_max_len=LENGTH, loss="softmax", get_trainer_func=trainer)
+    model.fit(Dataset.construct(interactions(windows)))
+
+    def recommend(prepared):
+        count, frame = prepared
+        found = model.recommend(
+            range(count), Dataset.construct(frame), k=10, filter_viewed=False, on_unsupported_targets="ignore"
+        )
+        lists = found.groupby("user_id")["item_id"].agg(list)
+        return [lists.get(user, []) for user in range(count)]
+
+    return recommend
+
+
+def prepare(requests):
+    return len(requests), interactions(
+        [[visit["place_id"] for visit in each["history"][-LENGTH:]] for each in requests]
+    )
+
+
+warnings.simplefilter("ignore")
+logging.disable(logging.WARNING)
+measure(fit, prepare)
