@@ -25,7 +25,7 @@ HISTORY = 20
 NO_TASKS = dict.fromkeys(Tasks.model_fields, 0)
 MIXES = {
     "next ID alone": {"next_id": 1},
-    "with alignment": {"next_id": 0.04, "text_to_id": 1, "id_to_text": 0.2, "ids_to_text": 0.05, "texts_to_id": 0.005},
+    "all five tasks": {"next_id": 0.04, "text_to_id": 1, "id_to_text": 0.2, "ids_to_text": 0.05, "texts_to_id": 0.005},
 }
 
 
