@@ -15,18 +15,11 @@ from wherenext.data.contexts import Contexts
 from wherenext.data.places import Places
 from wherenext.data.visits import Visits
 from wherenext.generators.matching import tidy
+from wherenext.generators.meaning import Meaning
 from wherenext.sid.trie import ROOT, Trie
 
 Wanted = Callable[[Ints, Ints], Bools]
 """Says, for pairs of a request and a place, whether the place may be in the reply."""
-
-
-@dataclass(frozen=True, eq=False)
-class Meaning:
-    """Matches a query to places by what it means: a neural encoder, and its vector [N, M] for each place."""
-
-    embed_queries: Callable[[list[str]], Floats]
-    vectors: Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,8 @@ from wherenext.data.places import Places
 from wherenext.data.visits import NONE, Visits
 from wherenext.describe.embedder import Embedder
 from wherenext.describe.stages import compose
-from wherenext.generators.seam import Added, Corpus, Meaning
+from wherenext.generators.meaning import Meaning
+from wherenext.generators.seam import Added, Corpus
 from wherenext.sid.collisions import add_suffix
 from wherenext.sid.tokenizer import Tokenizer
 from wherenext.sid.trie import Trie

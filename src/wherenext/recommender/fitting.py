@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError
 
-from wherenext.config.settings import Settings
+from wherenext.config.settings import COMPACT, Settings
 from wherenext.data.read import Source, Tables, read_tables
 from wherenext.data.visits import Visits
 from wherenext.describe.embedder import Embedder
@@ -82,6 +82,11 @@ def fit_catalogue(catalogue: Catalogue, visits: Visits, settings: Settings) -> R
 def _trained(catalogue: Catalogue, generator: Generator, settings: Settings, checkpoint: Path | None) -> Recommender:
     visits = generator.corpus.visits
     log.info("Training on %s visits by %s users.", f"{len(visits):,}", f"{len(visits.users):,}")
+    if settings.encoder.endpoint and settings.generator == COMPACT:
+        steps = len(generator.lessons(np.random.default_rng())) * (
+            settings.training.epochs + settings.training.cooldown
+        )
+        log.warning("Training sends new queries to the encoder's endpoint, in up to about %s calls.", f"{steps:,.0f}")
     try:
         curve = train(generator, settings.training, settings.seed, checkpoint)
     except SafetensorError as error:

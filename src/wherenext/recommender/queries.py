@@ -14,7 +14,8 @@ from wherenext.generators.seam import Corpus
 
 LEAST_COVERAGE = 0.6
 """A word matches a place whose text holds this share of it."""
-LEAST_SIMILARITY = 0.3
+LEAST_SIMILARITY = 0.33
+"""Between the best cosines that MiniLM gives to nonsense and to ordinary queries, with places centred."""
 LETTERS_PER_TYPO = 4.5
 """A word of five letters may have one typo, and a word of nine, two. In a shorter word, one letter is the meaning."""
 
@@ -31,24 +32,24 @@ class Queries:
     def vet(self, queries: list[str], notes: list[list[str]]) -> list[str]:
         """Return the queries to search for. One that matches no place's words, meaning or earlier search becomes ""."""
         tidied = {query: tidy(query) for query in set(queries) if query}
-        unseen = {text for text in tidied.values() if text and text not in self._corpus.logged_queries}
-        mended = {text: SPELLED_WORDS.sub(self._mend, text) for text in unseen}
-        unmatched = sorted(set(mended.values()))
-        for test in (self._fit_whole, self._fit_by_a_word, self._fit_by_meaning):
-            if unmatched:
-                unmatched = [text for text, fits in zip(unmatched, test(unmatched), strict=True) if not fits]
+        unseen = sorted({text for text in tidied.values() if text and text not in self._corpus.logged_queries})
+        instead = {text: SPELLED_WORDS.sub(self._mend, text) for text in unseen}
+        for test in (self._fit_whole, self._fit_by_a_word):
+            fits = test([instead[text] for text in unseen]) if unseen else []
+            unseen = [text for text, has_match in zip(unseen, fits, strict=True) if not has_match]
+        instead |= zip(unseen, self._in_the_catalogues_words(unseen), strict=True)
 
         vetted = []
         for query, own_notes in zip(queries, notes, strict=True):
             text = tidied.get(query, "")
-            if mended.get(text) in unmatched:
-                own_notes.append(f'Nothing matches "{query}", so these are the usual recommendations.')
-                vetted.append("")
-            elif mended.get(text, text) != text:
-                own_notes.append(f'Searched for "{mended[text]}", since no place has "{query}".')
-                vetted.append(mended[text])
-            else:
-                vetted.append(query if text else "")
+            found = instead.get(text, text)
+            vetted.append(query if text and found == text else found)
+            if found != text:
+                own_notes.append(
+                    f'Searched for "{found}", since no place has "{query}".'
+                    if found
+                    else f'Nothing matches "{query}", so these are the usual recommendations.'
+                )
         return vetted
 
     def _mend(self, found: re.Match[str]) -> str:
@@ -76,8 +77,14 @@ class Queries:
         words = ([pair or word for pair, word in WORDS.findall(text)] for text in texts)
         return [bool(own) and any(self._fit_whole(own)) for own in words]
 
-    def _fit_by_meaning(self, texts: list[str]) -> list[bool]:
-        meaning = self._corpus.meaning
-        if meaning is None:
-            return [False] * len(texts)
-        return [(meaning.vectors @ query).max() >= LEAST_SIMILARITY for query in meaning.embed_queries(texts)]
+    def _in_the_catalogues_words(self, texts: list[str]) -> list[str]:
+        """Return the category, or else the name, of the place that is closest to each text in meaning, if one is."""
+        meaning, table = self._corpus.meaning, self._corpus.places.table
+        if meaning is None or not texts:
+            return [""] * len(texts)
+        found = []
+        for query in meaning.embed_queries(texts):
+            best = int((meaning.vectors @ query).argmax())
+            is_close = meaning.vectors[best] @ query > LEAST_SIMILARITY * np.linalg.norm(meaning.vectors[best])
+            found.append((table["category"][best].as_py() or table["name"][best].as_py() or "") if is_close else "")
+        return found

@@ -137,7 +137,7 @@ class FeatureMaker:
             here,
             is_located,
             # Without its leads, the rest would seem to hold all that is new, and take the credit for a return.
-            30 * ~has_leads + MISMATCH_HANDICAP / 2 * hits.best_coverage,
+            30 * ~has_leads + MISMATCH_HANDICAP / 2 * hits.best,
             candidates(memory.starts, memory.place, [memory.habits, evidence[:remembered]], hit[:remembered]),
             candidates(lead_starts, leads, [evidence[remembered:]], hit[remembered:]),
         )

@@ -37,15 +37,12 @@ class Hits(NamedTuple):
     """[hits + 1, FIT]. The last row is zeros, for every other place."""
     summary: Floats
     """[requests, QUERY_SUMMARY]"""
-
-    @property
-    def best_coverage(self) -> Floats:
-        """For each request, the largest share of its query that any place holds."""
-        return self.summary[:, BEST_COVERAGE]
+    best: Floats
+    """How good each request's best match is: the share of the query that it holds, or 1 if it matches by meaning."""
 
     def mismatch(self, requests: Ints, hits: Ints) -> Floats:
-        """Return how far each hit falls short of the best text match, unless its meaning or votes make up for that."""
-        shortfall = self.best_coverage[requests] - self.fit[hits, COVERAGE]
+        """Return how far each hit falls short of the best match, unless its meaning or votes make up for that."""
+        shortfall = self.best[requests] - self.fit[hits, COVERAGE]
         excuse = np.maximum(self.fit[:, OF_BEST_MEANING], np.minimum(self.fit[:, VOTES + 2], 1))
         return np.asarray(np.minimum(shortfall, 1 - excuse[hits]))
 
@@ -77,14 +74,19 @@ class Searches:
         if not distinct:
             summary = np.zeros((len(queries), QUERY_SUMMARY), np.float32)
             no_fit = np.zeros((1, FIT), np.float32)
-            return Hits(np.zeros(len(queries) + 1, np.int64), np.empty(0, np.int32), no_fit, summary)
+            return Hits(
+                np.zeros(len(queries) + 1, np.int64), np.empty(0, np.int32), no_fit, summary, summary[:, BEST_COVERAGE]
+            )
         texts = [tidy(query) for query in distinct]
         asked = np.array([distinct.get(query, NONE) for query in queries])
         logged = np.array([self._corpus.logged_queries.get(text, NONE) for text in texts])
         vectors, similar, similarity = self._similar(texts)
         matches = text_index(self._corpus.places).match(texts)
         requests, remembered = (asked, logged, clock, local, here), (memory.starts, memory.place)
-        hits = Hits(*_hits(requests, remembered, matches, (similar, similarity), self._log, self._points))
+        starts, place, fit, summary = _hits(
+            requests, remembered, matches, (similar, similarity), self._log, self._points
+        )
+        hits = Hits(starts, place, fit, summary, summary[:, HAS_QUERY if self._corpus.meaning else BEST_COVERAGE])
         if self._corpus.meaning:
             query = np.repeat(asked, np.diff(hits.starts))
             meaning = np.einsum("nm,nm->n", vectors[query], self._corpus.meaning.vectors[hits.place])
