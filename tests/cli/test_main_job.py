@@ -52,6 +52,12 @@ def test_bad_input_ends_with_code_2_and_one_message(run, model_folder, words, me
     assert "Traceback" not in said
 
 
+def test_a_path_that_cannot_be_written_is_refused_before_any_work(run, tmp_path):
+    (tmp_path / "file").touch()
+    code, _, said = run("fit", "absent.csv", "--out", tmp_path / "file" / "model")
+    assert (code, "Cannot write" in said) == (2, True)
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, wherenext.cli.app; print({'torch', 'numba', 'duckdb', 'transformers'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

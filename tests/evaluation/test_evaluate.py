@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 import numpy as np
 import pyarrow as pa
 import pytest
-from towns import ids
+from towns import BARELY, ids
 
 import wherenext
+from wherenext.evaluation.evaluate import read_later
 from wherenext.evaluation.metrics import accuracy, estimate
 
 
@@ -90,6 +91,30 @@ def test_discovery_scores_only_new_places_among_new_places(model, city, tables):
 def test_a_model_is_not_tested_on_its_own_visits(model, city):
     with pytest.raises(wherenext.InputError, match="already in the model"):
         wherenext.evaluate(model, city.visits[-1200:])
+
+
+def test_doubled_rows_cannot_give_their_answers_away(model, city):
+    with pytest.raises(wherenext.InputError, match="repeat the user, time and place"):
+        wherenext.evaluate(model, pa.concat_tables([city.visits[-100:]] * 2))
+
+
+def test_a_model_is_not_tested_on_its_own_searches_even_without_times(city):
+    searches = city.visits.drop_null().drop_columns(["user_id", "time"])
+    with pytest.raises(wherenext.InputError, match="already in the model"):
+        wherenext.evaluate(wherenext.fit(city.places, searches, compact=BARELY), searches)
+
+
+def test_the_answers_to_one_search_do_not_see_each_other(model):
+    later = {"place_id": model.places.ids[:4], "search_id": ["a", "b", "b", "b"], "user_id": ["new"] * 4}
+    later |= {"query": ["ramen"] * 4, "time": ["2025-07-01T11:00", *["2025-07-01T12:00"] * 3]}
+    contexts = read_later(model, later).contexts
+    assert (contexts.stop - contexts.start).tolist() == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("keys", [{"cases": "split=test"}, {"ks": [1.5]}, {"ks": [0]}])
+def test_a_wrong_argument_is_explained(model, city, keys):
+    with pytest.raises(wherenext.InputError, match=r'"cases"|Each k'):
+        wherenext.evaluate(model, city.visits[-10:], **keys)
 
 
 def test_measures_follow_their_definitions():

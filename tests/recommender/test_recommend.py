@@ -3,8 +3,9 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from towns import ids
+from towns import BARELY, ids, places_at, wander
 
+import wherenext
 from wherenext import InputError
 from wherenext.geo import distance_km
 
@@ -124,6 +125,20 @@ def test_one_instant_gives_one_reply_however_it_is_spelled(model, user):
     assert model.recommend(user, time="2025-05-28T17:00") != first
 
 
+def test_values_cut_from_a_frame_are_taken_as_they_are(model):
+    typed = {"user": np.int64(7), "time": np.datetime64(NOON, "ns"), "k": np.int32(3), "near": np.array([38.5, -97])}
+    plain = {"user": "7", "time": NOON, "k": 3, "near": (38.5, -97)}
+    some = model.places.ids[:9]
+    assert model.recommend(**typed, include=np.array(some)) == model.recommend(**plain, include=some)
+
+
+def test_a_category_is_found_by_any_of_its_parts():
+    places = places_at([1.0, 1.1, 1.2, 1.3], [2.0] * 4, category=["Gym / Fitness", "Sport > Gym", "Gymnastics", None])
+    model = wherenext.fit(places, wander(["p0", "p1"]), compact=BARELY)
+    assert sorted(ids(model.recommend(categories=["GYM"]))) == ["p0", "p1"]
+    assert model.recommend(categories=["-"]).places == []
+
+
 def test_habits_outlast_the_end_of_the_log(model, user, history):
     found = ids(model.recommend(user, time="2041-05-28T12:00", k=3))
     assert set(found) <= {visit["place_id"] for visit in history}
@@ -137,6 +152,7 @@ def test_habits_outlast_the_end_of_the_log(model, user, history):
         ({"k": 10**9}, '"k"'),
         ({"lat": 38.5}, 'both "lat" and "lon"'),
         ({"near": (139.7, 35.6)}, '"lat"'),
+        ({"near": 5}, '"near"'),
         ({"near": "38.5,-97"}, '"near"'),
         ({"radius_km": float("nan")}, '"radius_km"'),
         ({"time": "20250528"}, '"time"'),

@@ -9,7 +9,7 @@ from wherenext.generators.matching import tidy
 CENTRE = (60.005, 25.005)
 NAMED = [
     ("Café Éclair", "Bakery", "1 Mill Lane"),
-    ("Starling Books", "Bookshop", "2 Mill Lane"),
+    ("Starling Dome", "Observatory", "2 Mill Lane"),
     ("Noodle Barge", "Ramen", "3 Quay Street"),
     ("Slurp House", "Ramen", "4 Tower Road"),
     ("西湖牛肉面馆", "餐饮 > 面馆", "文三路5号"),
@@ -34,6 +34,7 @@ def town():
     ("query", "expected"),
     [
         ("ramen", {"p2", "p3"}),
+        ("observatories", {"p1"}),
         ("RAMEN near me", {"p2", "p3"}),
         ("cafe eclair", {"p0"}),
         ("starl", {"p1"}),
@@ -62,9 +63,21 @@ def test_a_favourite_that_does_not_match_never_outranks_a_match(model, city):
     assert [place.category for place in reply.places] == ["Ramen"] * 4
 
 
-def test_a_query_that_matches_nothing_says_so(town):
-    reply = town.recommend("u0", query="xylophone", time="2025-04-01T12:00")
-    assert reply.notes == ['Nothing matches "xylophone", so these are the usual recommendations.']
+def test_a_filter_finds_matches_that_are_far_too_many_for_the_shortlist():
+    rng = np.random.default_rng(0)
+    places = places_at(50 + rng.random(900) / 5, 8 + rng.random(900) / 5, category=["Bakery", "Garage", "Clinic"] * 300)
+    model = wherenext.fit(places, wander(places["place_id"].to_pylist()[:60], 1000, 10), compact=QUICK)
+    some = [f"p{row}" for row in range(600, 630)]
+    reply = model.recommend("u0", query="bakeries", near=(50, 8), include=some)
+    assert sorted(ids(reply)) == some[::3]
+    everything = model.recommend("u0", query="bakeries", near=(50, 8), k=900).places
+    assert sum(place.score for place in everything) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("query", ["xylophone", "!!!"])
+def test_a_query_that_matches_nothing_says_so(town, query):
+    reply = town.recommend("u0", query=query, time="2025-04-01T12:00")
+    assert reply.notes == [f'Nothing matches "{query}", so these are the usual recommendations.']
     assert reply.places == town.recommend("u0", time="2025-04-01T12:00").places
 
 

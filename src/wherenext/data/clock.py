@@ -13,7 +13,7 @@ from wherenext.arrays import Floats, Ints
 HOUR = 3600
 DAY = 24 * HOUR
 EPOCH = datetime(1970, 1, 1)
-# Clocks change on a quarter of an hour, so one look-up serves a whole quarter.
+# Clocks change only on a quarter of an hour.
 QUARTER = HOUR // 4
 
 
@@ -48,10 +48,20 @@ def weekday(local: Ints) -> Ints:
     return (local // DAY + EPOCH.weekday()) % 7
 
 
-def _offsets(seconds: Ints, zones: Ints, names: Sequence[str], look_up: Callable[[str, int], int]) -> Ints:
-    keys = pa.array(seconds // QUARTER * len(names) + zones).dictionary_encode()
-    found = [look_up(names[key % len(names)], key // len(names) * QUARTER) for key in keys.dictionary.to_pylist()]
-    return np.array(found, np.int64).take(np.asarray(keys.indices))
+def _offsets(
+    seconds: Ints, zones: Ints, names: Sequence[str], look_up: Callable[[str, int], int], span: int = DAY
+) -> Ints:
+    """Look up each distinct day once, and only a day on which the clock changes by its quarters of an hour."""
+    keys = pa.array(seconds // span * len(names) + zones if len(names) > 1 else seconds // span).dictionary_encode()
+    spans = [(names[key % len(names)], key // len(names) * span) for key in keys.dictionary.to_pylist()]
+    first = np.array([look_up(zone, start) for zone, start in spans], np.int32)
+    changes = first != np.array([look_up(zone, start + span - QUARTER) for zone, start in spans], np.int32)
+    numbers = np.asarray(keys.indices)
+    offsets = first.take(numbers)
+    if changes.any():
+        rows = np.flatnonzero(changes.take(numbers))
+        offsets[rows] = _offsets(seconds[rows], zones[rows], names, look_up, QUARTER)
+    return offsets
 
 
 @lru_cache(maxsize=1 << 16)

@@ -33,11 +33,16 @@ class Contexts:
     @classmethod
     def before(cls, visits: Visits, rows: Ints) -> Self:
         """Return the situation just before each of these visits. The answers are `visits.place[rows]`."""
-        user = visits.user[rows]
+        user, search, stop = visits.user[rows], visits.search[rows], np.array(rows, np.int64)
+        # One answer to a search is no history for another.
+        shared = search != NONE
+        while shared.any():
+            shared &= (stop > 0) & (visits.search[stop - 1] == search) & (visits.user[stop - 1] == user)
+            stop -= shared
         return cls(
             trails=visits,
-            start=np.where(user == NONE, rows, visits.user_starts[user]),
-            stop=np.asarray(rows, np.int64),
+            start=np.where(user == NONE, stop, visits.user_starts[user]),
+            stop=stop,
             user=user,
             time=visits.time[rows],
             local=visits.local[rows],

@@ -66,7 +66,7 @@ class Request(BaseModel):
     @classmethod
     def checked(cls, request: "Request | dict[str, Any]") -> Self:
         try:
-            return cls.model_validate(request)
+            return cls.model_validate(request if isinstance(request, Request) else _plain(request))
         except ValidationError as error:
             raise InputError(f"Bad request: {explain(error)}") from None
 
@@ -75,6 +75,15 @@ class Request(BaseModel):
         if (self.lat is None) != (self.lon is None):
             raise ValueError('give both "lat" and "lon", or neither')
         return self
+
+
+def _plain(value: Any) -> Any:
+    """Return NumPy's numbers, times and arrays as Python's own, since requests are often cut from a frame."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M":
+        value = value.astype("datetime64[us]")
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 class Recommendation(BaseModel):

@@ -11,6 +11,9 @@ from wherenext.data.visits import NO_TIME, NONE, Visits
 from wherenext.errors import InputError
 from wherenext.progress import log
 
+MOST_DOUBLED = 0.1
+"""People do check in twice within a minute, but far more seldom than this."""
+
 
 @dataclass(frozen=True, eq=False)
 class Cases:
@@ -36,8 +39,8 @@ class Cases:
 
         user, search = both.user[rows].astype(np.int64), both.search[rows].astype(np.int64)
         groups = np.where(user != NONE, 3 * user, np.where(search != NONE, 3 * search + 1, 3 * rows + 2))
-        spans = zip(contexts.start.tolist(), rows.tolist(), strict=True)
-        is_return = np.array([both.place[row] in both.place[start:row] for start, row in spans], bool)
+        spans = zip(both.place[rows], contexts.start.tolist(), contexts.stop.tolist(), strict=True)
+        is_return = np.array([answer in both.place[start:stop] for answer, start, stop in spans], bool)
         return cls(replace(contexts, user=known_user[user]), both.place[rows], groups, is_return)
 
     def take(self, chosen: Bools) -> Self:
@@ -48,11 +51,20 @@ class Cases:
 def _check_unseen(both: Visits, is_later: Bools, later: int) -> None:
     """Refuse later visits that are mostly the model's own, since it would be shown each answer."""
     same = (both.user[1:] == both.user[:-1]) & (both.time[1:] == both.time[:-1]) & (both.place[1:] == both.place[:-1])
-    seen = int((same & (is_later[1:] != is_later[:-1]) & (both.time[1:] != NO_TIME)).sum())
-    if seen > max(0.01 * later, 1):
+    is_timed, in_both = both.time[1:] != NO_TIME, same & (is_later[1:] != is_later[:-1])
+    # Without times, the same search from the same spot may well be a new one, unless nearly all of them are so.
+    same_search = (both.query[1:] == both.query[:-1]) & (both.lat[1:] == both.lat[:-1])
+    seen, searched = int((in_both & is_timed).sum()), int((in_both & ~is_timed & same_search).sum())
+    if seen > max(0.01 * later, 1) or searched > 0.9 * later:
         raise InputError(
-            f"{seen:,} of the {later:,} later visits are already in the model, so it knows their answers.\n"
+            f"{seen + searched:,} of the {later:,} later visits are already in the model, so it knows their answers.\n"
             "Fit on the earlier visits alone, and evaluate on the rest."
         )
     if seen:
         log.warning("%d of the later visits have the same user, time and place as a visit in the model.", seen)
+    doubled = int((same & is_later[1:] & is_later[:-1] & (both.user[1:] != NONE)).sum())
+    if doubled > MOST_DOUBLED * later:
+        raise InputError(
+            f"{doubled:,} of the {later:,} later visits repeat the user, time and place of another, which would give "
+            "their answer away.\nDrop the repeated rows, or give the times more precisely."
+        )

@@ -65,6 +65,10 @@ def evaluate(
     `cases` is a column and a value: only those rows are scored, and the others serve as history. With `new_only`, the
     cases are the visits to new places, and only new places may be recommended.
     """
+    if not isinstance(model, Recommender):
+        raise InputError(f"evaluate takes a fitted model, not {model!r}. Open a folder with wherenext.load.")
+    if cases is not None and np.shape(cases) != (2,):
+        raise InputError(f'"cases" takes a column and a value, such as ("split", "test"), not {cases!r}.')
     return evaluate_cases(model, read_later(model, later, cases, reading), ks, new_only)
 
 
@@ -80,8 +84,9 @@ def read_later(
 def evaluate_cases(
     model: Recommender, cases: Cases, ks: Sequence[int] | None = None, new_only: bool = False
 ) -> Evaluation:
-    if ks and not 1 <= min(ks) <= max(ks) <= MOST_RESULTS:
-        raise InputError(f"Each k must lie between 1 and {MOST_RESULTS:,}.")
+    ks = [] if ks is None else np.ravel(ks).tolist()
+    if not all(isinstance(k, int) and 1 <= k <= MOST_RESULTS for k in ks):
+        raise InputError(f"Each k must be a whole number between 1 and {MOST_RESULTS:,}.")
     cases = cases.take(~cases.is_return) if new_only else cases
     if not len(cases):
         raise InputError("There are no cases to evaluate among the later visits.")

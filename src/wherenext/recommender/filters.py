@@ -15,8 +15,8 @@ from wherenext.geo import chord_km, distance_km, to_points
 from wherenext.recommender.situate import note_unknown
 
 NOWHERE = np.empty(0, np.int64)
-# A category may be a list or a path: "Bars, Tacos" or "Dining > Bar".
-CATEGORY_PARTS = re.compile("[,;>]")
+# A category may be a list or a path: "Bars, Tacos", "Gym / Fitness" or "Dining > Bar".
+CATEGORY_PARTS = re.compile("[,;>/|]")
 
 
 class Filters:
@@ -67,6 +67,6 @@ class Filters:
         category, names = self._places.labels("category")
         called: dict[str, list[int]] = {}
         for number, name in enumerate(names):
-            for part in {name, *CATEGORY_PARTS.split(name)}:
-                called.setdefault(fold(part), []).append(number)
+            for part in {fold(part) for part in (name, *CATEGORY_PARTS.split(name))} - {""}:
+                called.setdefault(part, []).append(number)
         return category, called

@@ -85,6 +85,9 @@ def check_target(folder: Path) -> None:
         read_manifest(folder)
     elif folder.exists() and not (folder.is_dir() and all(_is_ours(path) for path in folder.iterdir())):
         raise ModelError(f"{folder} exists and is not a wherenext model, so it was left alone. Choose another path.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise ModelError(f"Cannot write {folder}, since {nearest} is not a folder that you may write to.")
 
 
 @contextmanager

@@ -77,7 +77,7 @@ class Recommender:
     ) -> Reply:
         """Answer one request. `near` is a latitude and a longitude, and `keys` are any other keys of a `Request`."""
         if near is not None:
-            if isinstance(near, str) or len(near) != 2:
+            if np.shape(near) != (2,):
                 raise InputError(f'"near" must be a latitude and a longitude, such as (40.73, -73.99), not {near!r}.')
             keys |= {"lat": near[0], "lon": near[1]}
         keys |= {"user": user, "radius_km": radius_km, "time": time, "query": query, "k": k}

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +34,8 @@ class Queries:
         """Return the queries to search for. One that matches no place's words, meaning or earlier search becomes ""."""
         tidied = {query: tidy(query) for query in set(queries) if query}
         unseen = sorted({text for text in tidied.values() if text and text not in self._corpus.logged_queries})
-        instead = {text: SPELLED_WORDS.sub(self._mend, text) for text in unseen}
+        singular = {text: SPELLED_WORDS.sub(self._singular, text) for text in unseen}
+        instead = {text: SPELLED_WORDS.sub(self._mend, singular[text]) for text in unseen}
         for test in (self._fit_whole, self._fit_by_a_word):
             fits = test([instead[text] for text in unseen]) if unseen else []
             unseen = [text for text, has_match in zip(unseen, fits, strict=True) if not has_match]
@@ -44,13 +46,19 @@ class Queries:
             text = tidied.get(query, "")
             found = instead.get(text, text)
             vetted.append(query if text and found == text else found)
-            if found != text:
+            if found != singular.get(text, text) or (query.strip() and not fold(query)):
                 own_notes.append(
                     f'Searched for "{found}", since no place has "{query}".'
                     if found
                     else f'Nothing matches "{query}", so these are the usual recommendations.'
                 )
         return vetted
+
+    def _singular(self, found: re.Match[str]) -> str:
+        """Return an English plural as its singular, if categories are named by that."""
+        word = found.group()
+        forms = word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)
+        return next((form for form in forms if form in self._category_words), word)
 
     def _mend(self, found: re.Match[str]) -> str:
         """Return the catalogue's nearest word with the same first letter, unless some word starts with this one."""
@@ -65,8 +73,15 @@ class Queries:
 
     @cached_property
     def _words(self) -> list[str]:
-        texts = {text for columns in FIELDS for column in columns for text in self._corpus.places.text(column)}
-        return sorted(set(SPELLED_WORDS.findall(fold(" ".join(texts)))))
+        return sorted(self._words_in(column for columns in FIELDS for column in columns))
+
+    @cached_property
+    def _category_words(self) -> set[str]:
+        return self._words_in(["category"])
+
+    def _words_in(self, columns: Iterable[str]) -> set[str]:
+        texts = {text for column in columns for text in self._corpus.places.text(column)}
+        return set(SPELLED_WORDS.findall(fold(" ".join(texts))))
 
     def _fit_whole(self, texts: list[str]) -> list[bool]:
         matches = text_index(self._corpus.places).match(texts)

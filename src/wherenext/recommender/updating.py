@@ -43,6 +43,8 @@ def update(
     `places` are added or edited, and a column that they lack keeps its values. A model of your own vectors needs
     `vectors`, a .npy file with a row for each of them. `visits` are appended, but for those that the model has already.
     """
+    if isinstance(path, Recommender):
+        raise InputError("update changes a model's folder. Save the model, and give that path.")
     if vectors is not None and places is None:
         raise InputError("Vectors belong to the rows of a table of places, so give that table too.")
     path, users = Path(path), _as_ids(forget_users)

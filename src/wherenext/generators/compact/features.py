@@ -142,6 +142,10 @@ class FeatureMaker:
             candidates(lead_starts, leads, [evidence[remembered:]], hit[remembered:]),
         )
 
+    def crowded_matches(self, contexts: Contexts, features: Features) -> tuple[Ints, Ints, Floats]:
+        """Return requests, places and shares: all the good matches of each query that has too many for the leads."""
+        return self._searches.crowded(contexts.query, features.here, self._fame, self._settings.leads // 2)
+
     def _recall(self, contexts: Contexts, local: Ints, here: Floats) -> Memory:
         trail = contexts.trails.place, contexts.trails.time, contexts.trails.local, contexts.trails.weight
         # A model that never saw a history has learned nothing about one.

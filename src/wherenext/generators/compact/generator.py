@@ -30,6 +30,7 @@ from wherenext.generators.seam import Corpus, Frontier, Wanted, walk
 FACTS_FILE = "compact.json"
 WEIGHTS_FILE = "compact.safetensors"
 MOST_CATEGORIES = 2000
+FOR_MATCHES = 0.999
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,7 @@ class CompactGenerator:
 
     def start(self, contexts: Contexts, wanted: Wanted | None = None) -> State:
         state = self._read(self._maker.make(contexts, self._maker.clocks(contexts)))
+        state = self._name_every_match(state, contexts) if any(contexts.query) else state
         state = self._lend(state, self._newcomers) if self._newcomers else state
         return self._keep_named(state, wanted(state.named_branch, state.named_place)) if wanted else state
 
@@ -145,13 +147,23 @@ class CompactGenerator:
             named_mass=torch.cat([returns, led + new.index_select(0, leads.request)]).exp(),
         )
 
+    def _name_every_match(self, state: State, contexts: Contexts) -> State:
+        """Give most of the rest to the matches. A filter may leave none of those on the shortlist."""
+        request, place, share = self._maker.crowded_matches(contexts, state.features)
+        given = self._real(FOR_MATCHES * np.bincount(request, share, len(contexts)))
+        mass = state.log_spelled.exp()[self._index(request)] * self._real(FOR_MATCHES * share)
+        return self._with_named(replace(state, log_spelled=state.log_spelled + (-given).log1p()), request, place, mass)
+
     def _lend(self, state: State, newcomers: Newcomers) -> State:
         """Name the newcomers beside the named places that they resemble. The whole grows by what they are given."""
         lender, place, share = newcomers.drawing_on(state.named_place)
         request, mass = state.named_branch[lender], state.named_mass[self._index(lender)] * self._real(share)
+        state = replace(state, log_mass=sum_by(mass, self._index(request), len(state.beam)).log1p())
+        return self._with_named(state, request, place, mass)
+
+    def _with_named(self, state: State, request: Ints, place: Ints, mass: Tensor) -> State:
         return replace(
             state,
-            log_mass=sum_by(mass, self._index(request), len(state.beam)).log1p(),
             named_branch=np.append(state.named_branch, request),
             named_place=np.append(state.named_place, place),
             named_mass=torch.cat([state.named_mass, mass]),

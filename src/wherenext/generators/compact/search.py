@@ -26,6 +26,8 @@ HAS_QUERY, NEARBY_VOTES, BEST_REMEMBERED, BEST_NEW, BEST_COVERAGE, BEST_COSINE, 
 BEST_MATCHES = 128
 SIMILAR_PLACES, BEST_SIMILAR = 256, 48
 VOTERS = 768
+GOOD_MATCH = 0.85
+"""As a share of the best match's coverage."""
 
 
 class Hits(NamedTuple):
@@ -93,6 +95,20 @@ class Searches:
             hits.fit[:-1, MEANING] = 4 * meaning
             hits.fit[:-1, OF_BEST_MEANING] = np.clip(meaning / np.maximum(similarity.max(axis=1), 1e-3)[query], 0, 1)
         return hits
+
+    def crowded(self, queries: list[str], here: Floats, fame: Floats, more_than: int) -> tuple[Ints, Ints, Floats]:
+        """For each query with very many good matches, return its request, all of them, and shares that sum to 1."""
+        distinct = list(dict.fromkeys(filter(None, queries)))
+        matches = text_index(self._corpus.places).match([tidy(query) for query in distinct])
+        good = {}
+        for query, start, stop in zip(distinct, matches.starts, matches.starts[1:], strict=False):
+            coverage = matches.measures[start:stop, COVERAGE]
+            good[query] = matches.place[start:stop][coverage >= GOOD_MATCH * coverage.max(initial=0)]
+        found = [good[query] if query and len(good[query]) > more_than else matches.place[:0] for query in queries]
+        request, place = np.repeat(np.arange(len(queries)), [len(each) for each in found]), np.concatenate(found)
+        # Gently, so that even the last of them stays ahead of the places that do not match.
+        merit = (fame[place] + 1.0) / np.sqrt(0.1 + ((self._points[place] - here[request]) ** 2).sum(axis=1))
+        return request, place, merit / np.bincount(request, merit)[request]
 
     def _similar(self, texts: list[str]) -> tuple[Floats, Ints, Floats]:
         """Return each query's vector, the places closest in meaning, and how close they are."""
