@@ -28,7 +28,9 @@ def fit(job):
     windows = [
         places[max(end - LENGTH - 1, 0) : end] for places in job["sequences"] for end in range(len(places), 1, -LENGTH)
     ]
-    model = SASRecModel(n_blocks=2, n_factors=64, session_max_len=LENGTH, loss="softmax", get_trainer_func=trainer)
+    # At its default rate and batch size, nine epochs are some 200 small steps, and it learns next to nothing.
+    training = {"loss": "softmax", "lr": 5e-3, "batch_size": 32, "get_trainer_func": trainer}
+    model = SASRecModel(n_blocks=2, n_factors=64, session_max_len=LENGTH, **training)
     model.fit(Dataset.construct(interactions(windows)))
 
     def recommend(prepared):
