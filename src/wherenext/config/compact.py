@@ -20,5 +20,5 @@ class Compact(Section):
     memory: int = Field(default=128, ge=0, le=1024)
     """How many of the user's latest distinct places are remembered."""
     leads: int = Field(default=128, ge=0, le=1024)
-    """How many new places are shortlisted and scored one by one. All others are generated code by code."""
+    """How many new places are shortlisted and scored one by one, or twice as many if the log holds searches."""
     training: CompactTraining = CompactTraining()

@@ -76,6 +76,8 @@ class FeatureMaker:
         self._fame = ((2 + self.visitors) ** 0.7 * ~places.closed).astype(np.float32)
         self._nearby = Nearby(places, self.visitors)
         self._searches = Searches(corpus, crowd, self._points)
+        # Logged searches add the places that earlier searchers chose to those that want a seat.
+        self._leads = settings.leads * (2 if visits.queries else 1)
         self._knows_time = bool((visits.time != NO_TIME).any())
 
     def clocks(self, contexts: Contexts) -> Ints:
@@ -112,7 +114,7 @@ class FeatureMaker:
             near.reshape(count, -1),
             self._points,
             self._fame,
-            self._settings.leads,
+            self._leads,
         )
 
         def candidates(starts: Ints, places: Ints, counts: list[Floats], hit: Ints) -> Candidates:

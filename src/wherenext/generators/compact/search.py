@@ -18,7 +18,7 @@ from wherenext.topk import top_k
 
 # The columns of `Hits.fit` after the text measures.
 OF_BEST_COVERAGE, OF_BEST_COSINE, NEAR_BEST, MEANING, OF_BEST_MEANING, VOTES = range(MEASURES, MEASURES + 6)
-VOTE_RANGES_KM = (0.1, 0.3, 1.5, 1e6)
+VOTE_RANGES_KM = (0.25, 0.7, 2.5, 1e6)
 FIT = VOTES + len(VOTE_RANGES_KM) + 1
 # The columns of `Hits.summary`.
 HAS_QUERY, NEARBY_VOTES, BEST_REMEMBERED, BEST_NEW, BEST_COVERAGE, BEST_COSINE, QUERY_SUMMARY = range(7)
