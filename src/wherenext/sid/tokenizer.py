@@ -21,7 +21,7 @@ from wherenext.sid.levels import Level, kinds_of, sizes_of
 
 FILE = "tokenizer.safetensors"
 FORMAT = 1
-PRO_GEO = Tokenizing()
+DEFAULTS = Tokenizing()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +44,7 @@ class Tokenizer:
         vectors: ArrayLike,
         lat: ArrayLike | None = None,
         lon: ArrayLike | None = None,
-        settings: Tokenizing = PRO_GEO,
+        settings: Tokenizing = DEFAULTS,
         seed: int = 0,
     ) -> Self:
         """Learn codebooks from vectors [N, M], which may be memory-mapped, and coordinates [N] in degrees.
@@ -59,7 +59,7 @@ class Tokenizer:
         vectors: ArrayLike,
         lat: ArrayLike | None = None,
         lon: ArrayLike | None = None,
-        settings: Tokenizing = PRO_GEO,
+        settings: Tokenizing = DEFAULTS,
         seed: int = 0,
     ) -> tuple[Self, Ints]:
         """Return what `fit` and then `encode` would, without repeating the work that they share."""
