@@ -52,6 +52,12 @@ def test_training_stops_after_two_checks_without_gain(losses, stops):
     assert has_stopped_improving([Check(step, 0, loss) for step, loss in enumerate(losses)]) == stops
 
 
+def test_a_log_that_is_learned_within_one_pass_cools_down_as_briefly(model, monkeypatch):
+    monkeypatch.setattr(supervised, "held_out_loss", lambda *_: 3.0)
+    curve = train(*untrained(model, epochs=2, cooldown=2, check_every=2), seed=0)
+    assert [check.step for check in curve] == [2, 4, 6, 18]
+
+
 @pytest.mark.parametrize(
     "change",
     [

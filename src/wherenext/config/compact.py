@@ -12,6 +12,7 @@ class CompactTraining(Training):
     epochs: float = Field(default=2, gt=0)
     cooldown: float = Field(default=2, ge=0)
     optimizer: Literal["adamw", "muon"] = "muon"
+    check_every: int = Field(default=250, ge=1)
 
 
 class Compact(Section):

@@ -26,7 +26,7 @@ from wherenext.progress import log, track
 from wherenext.train.muon import Muon
 
 CHECKS = 8
-"""How many times the steady phase looks at the held-out rows, if it runs to its end."""
+"""The fewest looks at the held-out rows in a steady phase that runs to its end."""
 PATIENCE = 2
 FEWEST_HELD_OUT = 32
 WARMUP_STEPS = 30
@@ -55,7 +55,7 @@ def train(generator: Generator, training: Training, seed: int, checkpoint: Path 
 
     with reproducible():
         steady = run.steps_in(learner, training.epochs)
-        stretch = math.ceil(steady / CHECKS)
+        stretch = min(math.ceil(steady / CHECKS), training.check_every)
         for step, loss in run.advance(learner, "Training", 0, 0 if run.cooldown_start else steady):
             if step % stretch == 0 or step == steady:
                 surprise = held_out_loss(learner, corpus.visits, held_out) if len(held_out) else None
@@ -64,7 +64,11 @@ def train(generator: Generator, training: Training, seed: int, checkpoint: Path 
                     break
 
         run.cooldown_start = run.cooldown_start or run.step
-        end = run.cooldown_start + run.steps_in(generator, training.cooldown)
+        length = run.steps_in(generator, training.cooldown)
+        if run.cooldown_start < steady:
+            # A log that was learned in less than one pass needs no longer ones to cool down.
+            length = min(length, math.ceil(training.cooldown * run.cooldown_start))
+        end = run.cooldown_start + length
         for step, loss in run.advance(generator, "Cooling down", run.cooldown_start, end):
             if step == end:
                 run.record(loss, None)
