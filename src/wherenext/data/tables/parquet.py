@@ -1,6 +1,8 @@
 """Parquet and GeoParquet, as one file or a folder of parts."""
 
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,37 +16,48 @@ from wherenext.errors import InputError
 PART_SUFFIXES = ("", ".parquet", ".geoparquet", ".parq", ".pq")
 
 
-def read_parquet(name: str, data: Bytes) -> pa.Table:
-    try:
-        file = pq.ParquetFile(for_arrow(name, data))
+def read_parquet(name: str, data: Bytes, row_groups: Sequence[int] | None = None) -> pa.Table:
+    with open_parquet(name, data) as file:
         stored = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
         check_unpacked(name, len(data), max(stored, 8 * file.metadata.num_rows))
-        table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name}: this is not a whole Parquet file ({error}). Copy or export it again.") from None
+        table = file.read() if row_groups is None else file.read_row_groups(row_groups)
     geo = (table.schema.metadata or {}).get(b"geo")
     return _with_primary_geometry(name, table, geo) if geo else table
 
 
+@contextmanager
+def open_parquet(name: str, data: Bytes) -> Iterator[pq.ParquetFile]:
+    try:
+        yield pq.ParquetFile(for_arrow(name, data))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name}: this is not a whole Parquet file ({error}). Copy or export it again.") from None
+
+
 def read_parts(folder: Path) -> pa.Table:
-    """Join the parts. A subfolder such as `city=Paris` gives its rows that column, as text."""
-    parts = []
-    for path in sorted(folder.rglob("*")):
-        steps = path.relative_to(folder).parts
-        if path.is_file() and path.suffix.lower() in PART_SUFFIXES and not any(step[0] in "._" for step in steps):
-            part = read_parquet(str(path), path.read_bytes())
-            for column, equals, value in (unquote(step).partition("=") for step in steps[:-1]):
-                if equals and column not in part.column_names:
-                    part = part.append_column(
-                        column, pa.repeat(value.replace("__HIVE_DEFAULT_PARTITION__", ""), len(part))
-                    )
-            parts.append(part)
-    if not parts:
-        raise InputError(f"{folder}: this folder holds no Parquet files. Name a file, or a folder of Parquet parts.")
+    parts = [
+        with_folder_columns(read_parquet(str(path), path.read_bytes()), path.relative_to(folder))
+        for path in parts_in(folder)
+    ]
     try:
         return pa.concat_tables(parts, promote_options="permissive")
     except pa.ArrowException as error:
         raise InputError(f"{folder}: its parts have different types ({error}). Export them together.") from None
+
+
+def parts_in(folder: Path) -> list[Path]:
+    """Return the Parquet files under a folder, in order, without the hidden ones that their writers leave."""
+    shown = (path for path in folder.rglob("*") if not any(step[0] in "._" for step in path.relative_to(folder).parts))
+    if not (paths := sorted(path for path in shown if path.is_file() and path.suffix.lower() in PART_SUFFIXES)):
+        raise InputError(f"{folder}: this folder holds no Parquet files. Name a file, or a folder of Parquet parts.")
+    return paths
+
+
+def with_folder_columns(part: pa.Table, relative_path: Path) -> pa.Table:
+    """A subfolder such as `city=Paris` gives its rows that column, as text."""
+    for column, equals, value in (unquote(step).partition("=") for step in relative_path.parts[:-1]):
+        if equals and column not in part.column_names:
+            part = part.append_column(column, pa.repeat(value.replace("__HIVE_DEFAULT_PARTITION__", ""), len(part)))
+    return part
 
 
 def _with_primary_geometry(name: str, table: pa.Table, metadata: bytes) -> pa.Table:
