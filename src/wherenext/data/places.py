@@ -94,7 +94,8 @@ class Places:
 
     def labels(self, column: str) -> tuple[Ints, list[str]]:
         """Return a text column as numbers [N] and the sorted distinct values that they stand for."""
-        values = self.text(column)
-        names = sorted(set(values))
+        encoded = self.table[column].dictionary_encode("encode").combine_chunks()
+        found = [value or "" for value in encoded.dictionary.to_pylist()]
+        names = sorted(set(found))
         number_of = {name: number for number, name in enumerate(names)}
-        return np.array([number_of[value] for value in values], np.int32), names
+        return np.array([number_of[value] for value in found], np.int32)[np.asarray(encoded.indices)], names

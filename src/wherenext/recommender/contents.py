@@ -46,8 +46,9 @@ def read(folder: Path, settings: Settings | None = None) -> tuple[Settings, Cata
     """Read a model, with other settings than its own if it is to be trained further."""
     settings = settings or read_settings(folder)
     curve = [Check(**check) for check in json.loads((folder / "curve.json").read_bytes())]
-    log = pq.ParquetFile(folder / "visits.parquet").read()
-    columns = {name: log[name].to_numpy().copy() for name in log.column_names}
+    # Column by column, so that the log is never in memory twice.
+    with pq.ParquetFile(folder / "visits.parquet") as log:
+        columns = {name: log.read([name])[name].to_numpy().copy() for name in log.schema.names}
     visits = Visits(**columns, **json.loads((folder / "names.json").read_bytes()))
     table, arrays = pq.ParquetFile(folder / "places.parquet").read(), load_file(folder / "places.safetensors")
     catalogue = Catalogue(
