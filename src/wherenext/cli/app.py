@@ -1,5 +1,7 @@
 """The entry point: gathers the commands and turns expected errors into one message and exit code 2."""
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -35,6 +37,8 @@ def main() -> None:
     log.addHandler(ConsoleHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    # Otherwise Python takes a third of a second to collect PyTorch's modules as the process ends.
+    atexit.register(gc.freeze)
     try:
         app()
     except (WherenextError, OSError) as error:

@@ -10,6 +10,7 @@ import typer
 
 from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.show import show_reply
+from wherenext.cli.starting import without_collecting
 from wherenext.data.request import Request
 from wherenext.errors import InputError
 from wherenext.progress import log
@@ -47,15 +48,17 @@ def recommend(
     refuse_overwriting([out], [requests, model])
     request = Request.checked(given)
 
-    from wherenext.recommender.model import load
+    with without_collecting():
+        from wherenext.recommender.model import load
 
-    recommender = load(model)
+        recommender = load(model)
+        replies = [] if requests else recommender.recommend_many([request])
     if requests:
         _answer_file(recommender, requests, out)
     elif as_json:
-        print(recommender.recommend_many([request])[0].model_dump_json())
+        print(replies[0].model_dump_json())
     else:
-        show_reply(recommender.recommend_many([request])[0])
+        show_reply(replies[0])
 
 
 def _location(near: str | None) -> dict[str, float]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
+from wherenext.cli.starting import without_collecting
 from wherenext.cli.tokenizing import VectorsOption
 from wherenext.errors import InputError
 
@@ -30,7 +31,8 @@ def update(
         raise InputError("There is nothing to update. Give --places, --visits, --close, --reopen or --forget-user.")
     reading = reading_from(column, encoding, dates, skip_bad_rows)
 
-    from wherenext.recommender.updating import update as run
+    with without_collecting():
+        from wherenext.recommender.updating import update as run
 
     changes = {"close": close or (), "reopen": reopen or (), "forget_users": forget_user or ()}
     run(model, places=places, visits=visits, vectors=vectors, reading=reading, **changes)
