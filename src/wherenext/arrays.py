@@ -33,3 +33,17 @@ def spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     counts = stops - starts
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) + (stops - np.cumsum(counts))[owners]
+
+
+def ties(*columns: Ints) -> Ints:
+    """Return the rows that equal a neighbour in every column."""
+    as_before = np.all([column[1:] == column[:-1] for column in columns], axis=0)
+    return np.flatnonzero(np.append(as_before, False) | np.append(False, as_before))
+
+
+def renumbered(numbers: Ints, count: int) -> tuple[Ints, Bools]:
+    """Close the gaps among `numbers` below `count`, leaving −1 as it is. Return them, and which were in use."""
+    is_used = np.zeros(count + 1, bool)
+    is_used[numbers] = True
+    is_used = is_used[:-1]
+    return numbers if is_used.all() else np.append(np.cumsum(is_used) - 1, -1).astype(np.int32)[numbers], is_used

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wherenext.arrays import Bools, Floats, Ints
 from wherenext.geo import to_points
@@ -83,6 +84,22 @@ class Places:
         """Return the row of each ID, or −1 for an unknown one."""
         row_of = self._row_of_id.get
         return np.array([row_of(place_id, -1) for place_id in ids], np.int32)
+
+    def rows_of(self, other: "Places") -> Ints:
+        """Return the row here of each of the other catalogue's places, or −1."""
+        own, theirs = self.table["place_id"], other.table["place_id"]
+        if own.equals(theirs):
+            return np.arange(len(self), dtype=np.int32)
+        return np.array(pc.index_in(theirs, own).fill_null(-1).to_numpy())
+
+    def changed_since(self, earlier: "Places") -> Bools:
+        """Return which places are new or edited. Closing or reopening one is no edit."""
+        rows = earlier.rows_of(self)
+        is_changed, before = rows < 0, pa.array(rows, mask=rows < 0)
+        for name in set(SCHEMA.names) - {"place_id", "closed"}:
+            now, then = self.table[name], earlier.table[name].take(before)
+            is_changed |= np.array(pc.coalesce(pc.not_equal(now, then), pc.xor(now.is_null(), then.is_null())))
+        return is_changed
 
     def text(self, column: str) -> list[str]:
         """Return a text column, with "" where a value is missing."""

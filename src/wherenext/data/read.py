@@ -58,7 +58,7 @@ def read_update(known: Places, places: Source | None, visits: Source | None, rea
         given, given_order = reader.places(reader.open(places, "places"), known)
         is_given = pc.is_in(known.table["place_id"], given.table["place_id"].combine_chunks())
         catalogue = Places(pa.concat_tables([known.table.filter(pc.invert(is_given)), given.table]).sort_by("place_id"))
-        order = catalogue.rows(given.ids)[given_order].astype(np.int64)
+        order = catalogue.rows_of(given)[given_order].astype(np.int64)
     new_visits, _ = reader.visits(None if visits is None else reader.open(visits, "visits"), catalogue)
     reader.report()
     return Tables(catalogue, new_visits, order)

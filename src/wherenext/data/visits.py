@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints, ties
 
 NONE = -1
 """The number of a missing user, query or search."""
@@ -72,8 +72,14 @@ class Visits:
 
     def canonical_order(self) -> Ints:
         """Return the order by user, time and place. The other columns break ties, so input order never matters."""
+        # Two logs that are each in order merge in linear time by one key, which leaves few ties for all eight.
+        rough = (self.user.astype(np.int64) << 32) + self.time.clip(0, (1 << 32) - 1)
+        order = np.argsort(rough, kind="stable")
+        tied = ties(rough[order])
+        rows = order[tied]
         keys = self.user, self.time, self.place, self.query, self.lat, self.lon, self.search, self.weight
-        return np.lexsort(keys[::-1])
+        order[tied] = rows[np.lexsort([key[rows] for key in reversed(keys)])]
+        return order
 
     @cached_property
     def user_starts(self) -> Ints:

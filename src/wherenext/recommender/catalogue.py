@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wherenext.arrays import Floats, Ints
 from wherenext.config.describing import Describing
@@ -46,24 +47,35 @@ class Catalogue:
 
     def revised(self, places: Places, profiles: list[str], settings: Describing, own: OwnVectors | None) -> Self:
         """Return the catalogue of `places`, which hold all of these. A changed text moves a vector, but never an ID."""
-        before = self.places.rows(places.ids)
+        before = self.places.rows_of(places)
         is_new = before == NONE
-        vectors, codes = self.vectors[before].astype(np.float32), self.codes[before]
-        is_stale = is_new.copy()
         if own:
-            vectors[own.rows] = self.embedder.embed_own(own.path, np.arange(len(own.rows)))
-        elif is_new.any() or profiles != self.profiles or not places.table.equals(self.places.table):
-            texts, old_texts = compose(places, profiles, settings), compose(self.places, self.profiles, settings)
-            if self.embedder.encoder:
-                is_stale |= [text != old_texts[row] for text, row in zip(texts, before.tolist(), strict=True)]
-            if is_stale.any():
-                vectors[is_stale] = self.embedder.embed([texts[row] for row in np.flatnonzero(is_stale)])
+            rows = np.sort(own.rows)
+            fresh = self.embedder.embed_own(own.path, np.searchsorted(rows, own.rows))
+        else:
+            rows, texts = self._changed_texts(places, profiles, before, settings)
+            fresh = self.embedder.embed(texts) if texts else np.empty((0, self.vectors.shape[1]), np.float32)
+        vectors, codes = self.vectors[before], self.codes[before]
+        vectors[rows] = fresh
         if is_new.any():
-            found = self.tokenizer.encode(vectors[is_new], places.lat[is_new], places.lon[is_new])
+            found = self.tokenizer.encode(fresh[is_new[rows]], places.lat[is_new], places.lon[is_new])
             codes[is_new] = add_suffix(found, self.codes)
         added = np.flatnonzero(is_new | np.isin(before, [] if self.added is None else self.added))
-        changes = places, profiles, vectors.astype(np.float16), codes
+        changes = places, profiles, vectors, codes
         return type(self)(*changes, self.embedder, self.tokenizer, added if len(added) else None)
+
+    def _changed_texts(
+        self, places: Places, profiles: list[str], before: Ints, settings: Describing
+    ) -> tuple[Ints, list[str]]:
+        """Return the rows of the places that need a vector, and their texts."""
+        rows = np.flatnonzero(before == NONE)
+        if self.embedder.encoder:
+            has_new_profile = np.array(profiles, object) != np.array(self.profiles, object)[before]
+            rows = np.flatnonzero(places.changed_since(self.places) | has_new_profile)
+        texts = _texts(places, profiles, rows, settings)
+        old_texts = _texts(self.places, self.profiles, before[rows].clip(0), settings)
+        is_stale = (before[rows] == NONE) | (texts != old_texts)
+        return rows[is_stale], texts[is_stale].tolist()
 
     def corpus(self, visits: Visits) -> Corpus:
         """Return what a generator needs of these places and their log."""
@@ -75,3 +87,9 @@ class Catalogue:
             meaning = Meaning(self.embedder.embed_queries, self.vectors.astype(np.float32))
         added = None if self.added is None else Added(self.added, self.vectors)
         return Corpus(self.places, visits, self.trie, sizes, self.profiles, meaning, added)
+
+
+def _texts(places: Places, profiles: list[str], rows: Ints, settings: Describing) -> NDArray[np.object_]:
+    return np.array(
+        compose(Places(places.table.take(rows)), [profiles[row] for row in rows.tolist()], settings), object
+    )

@@ -2,25 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from wherenext.arrays import Bools
+from wherenext.arrays import Bools, renumbered, ties
 from wherenext.data.visits import NONE, Visits
 
 
 def appended(log: Visits, new: Visits) -> Visits:
     """Return both logs as one. A visit that both hold counts as often as in the one that holds it more often."""
     both, source = log.joined(new)
-    starts_run = np.arange(len(both)) == 0
-    for name, column in both.columns.items():
+    # Only a visit with the time and place of its neighbour can be a repeat.
+    rows = ties(both.time, both.place)
+    starts_run = np.arange(len(rows)) == 0
+    for name, column in both.take(rows).columns.items():
         if name != "local":  # It follows from the instant, by a zone that an edit may have changed since.
             starts_run[1:] |= (column[1:] != column[:-1]) & ~(np.isnan(column[1:]) & np.isnan(column[:-1]))
-    run, is_new = np.cumsum(starts_run) - 1, source >= len(log)
+    run, is_new = np.cumsum(starts_run) - 1, source[rows] >= len(log)
     # The sort is stable, so the old rows of a run come first.
     old_count, new_count = np.bincount(run, ~is_new), np.bincount(run, is_new)
-    position = np.arange(len(both)) - np.flatnonzero(starts_run)[run]
-    return both.take(position < np.maximum(old_count, new_count)[run])
+    position = np.arange(len(rows)) - np.flatnonzero(starts_run)[run]
+    repeats = rows[position >= np.maximum(old_count, new_count)[run]]
+    return both.take(np.delete(np.arange(len(both)), repeats)) if len(repeats) else both
 
 
 def rows_of(log: Visits, users: Sequence[str]) -> Bools:
@@ -33,7 +37,7 @@ def without(log: Visits, dropped: Bools) -> Visits:
     """Return the other visits, and no user ID, query or search ID that only the dropped ones had."""
     log = log.take(~dropped)
     for column, names in (("user", "users"), ("query", "queries"), ("search", "searches")):
-        used, numbers = np.unique(np.append(NONE, getattr(log, column)), return_inverse=True)
-        kept = [getattr(log, names)[number] for number in used[1:].tolist()]
-        log = replace(log, **{column: (numbers[1:] - 1).astype(np.int32), names: kept})  # type: ignore[arg-type]
+        numbers, is_used = renumbered(getattr(log, column), len(getattr(log, names)))
+        kept = list(compress(getattr(log, names), is_used))
+        log = replace(log, **{column: numbers, names: kept})  # type: ignore[arg-type]
     return log

@@ -60,17 +60,17 @@ def warm_start(start: Path, tables: Tables | None, settings: Settings) -> tuple[
 def _with_tables(old: Catalogue, old_visits: Visits, tables: Tables, settings: Settings) -> tuple[Catalogue, Visits]:
     places = _merged(old.places, tables.places)
     source, visits = (tables.places, tables.visits) if len(tables.visits) else (old.places, old_visits)
-    visits = replace(visits, place=places.rows(source.ids)[visits.place])
+    visits = replace(visits, place=places.rows_of(source)[visits.place])
     description = describe(places, visits, settings.describe)
     own_path = settings.encoder.vectors
-    own = OwnVectors(own_path, places.rows(tables.places.ids)[tables.input_order]) if own_path else None
+    own = OwnVectors(own_path, places.rows_of(tables.places)[tables.input_order]) if own_path else None
     return old.revised(description.places, description.profiles, settings.describe, own), visits
 
 
 def _merged(known: Places, given: Places) -> Places:
     """Return the given places, with those that they leave out as closed, so that no ID is ever given twice."""
-    is_left_out = given.rows(known.ids) == NONE
-    stays_closed = np.append(known.closed, False)[known.rows(given.ids)] & ~given.closed
+    is_left_out = given.rows_of(known) == NONE
+    stays_closed = np.append(known.closed, False)[known.rows_of(given)] & ~given.closed
     if count := int((is_left_out & ~known.closed).sum()):
         log.warning(f"{count:,} places of the earlier model are not in the table, and are now closed.")
     if count := int(stays_closed.sum()):

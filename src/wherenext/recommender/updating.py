@@ -52,11 +52,11 @@ def update(
     with folder.locked(path):
         old = load(path)
         given = read_update(old.places, places, visits, reading)
-        known = old.places.rows(given.places.ids)
+        known = old.places.rows_of(given.places)
         changed = _with_addresses(given.places, given.input_order, old.places, old.settings.describe)
         changed = _with_closures(changed, _as_ids(close), _as_ids(reopen))
 
-        log_of_visits = replace(old.visits, place=changed.rows(old.places.ids)[old.visits.place])
+        log_of_visits = replace(old.visits, place=changed.rows_of(old.places)[old.visits.place])
         if len(given.visits):
             log_of_visits = log_edits.appended(log_of_visits, given.visits)
         added = len(log_of_visits) - len(old.visits)
@@ -94,8 +94,10 @@ def _as_ids(given: str | Sequence[str]) -> list[str]:
 
 def _with_addresses(places: Places, given: Ints, known: Places, settings: Describing) -> Places:
     """Find and translate, as `fit` did, the addresses that the table adds or changes."""
-    before, addresses = dict(zip(known.ids, known.text("address"), strict=True)), places.text("address")
-    rows = sorted(row for row in given.tolist() if before.get(places.ids[row]) != addresses[row])
+    if not len(given):
+        return places
+    before, addresses, old = known.rows_of(places), places.text("address"), known.text("address")
+    rows = sorted(row for row in given.tolist() if before[row] == NONE or old[before[row]] != addresses[row])
     if not rows:
         return places
     writer = choose_writer(settings) if settings.language else None
@@ -109,6 +111,8 @@ def _with_addresses(places: Places, given: Ints, known: Places, settings: Descri
 def _with_closures(places: Places, close: list[str], reopen: list[str]) -> Places:
     if both := sorted(set(close) & set(reopen)):
         raise InputError(f"Cannot both close and reopen {listed(both)}. Choose one.")
+    if not close and not reopen:
+        return places
     closed = places.closed.copy()
     for verb, ids in (("close", close), ("reopen", reopen)):
         rows = places.rows(ids)
@@ -131,15 +135,10 @@ def _refreshed(profiles: list[str], is_stale: Bools, places: Places, visits: Vis
 
 
 def _report_places(before: Places, after: Places) -> None:
-    rows = after.rows(before.ids)
-    is_edited = np.zeros(len(before), bool)
-    for name in set(before.table.column_names) - {"closed"}:
-        old, new = before.table[name], after.table[name].take(rows)
-        if not old.equals(new):
-            is_edited |= np.array(old.to_pylist(), object) != np.array(new.to_pylist(), object)
+    rows = after.rows_of(before)
     counts = {
         "added": len(after) - len(before),
-        "edited": is_edited.sum(),
+        "edited": after.changed_since(before)[rows].sum(),
         "closed": (after.closed[rows] & ~before.closed).sum(),
         "reopened": (before.closed & ~after.closed[rows]).sum(),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints, ties
 from wherenext.config.reading import Field
 from wherenext.data.clock import to_instant, to_local
 from wherenext.data.places import Places
@@ -135,5 +135,4 @@ def _rough_order(kept: Bools, users: Labels | None, time: Ints) -> tuple[Ints, I
     keys.sort()
     rows = keys & (1 << row_bits) - 1
     keys >>= row_bits
-    as_before = keys[1:] == keys[:-1]
-    return rows, np.flatnonzero(np.append(as_before, False) | np.append(False, as_before))
+    return rows, ties(keys)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wherenext.arrays import Bools, Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints, renumbered
 from wherenext.data.visits import NONE
 from wherenext.data.write import unguard
 
@@ -38,13 +38,8 @@ class Labels:
 
     def take(self, rows: Ints) -> "Labels":
         """Return these rows, and only the values that they use."""
-        codes = self.codes.take(rows)
-        used = np.zeros(len(self.values) + 1, bool)
-        used[codes] = True
-        if used[:-1].all():
-            return Labels(codes, self.values)
-        renumbered = np.append(np.cumsum(used[:-1]) - 1, NONE).astype(np.int32)
-        return Labels(renumbered[codes], self.values.filter(used[:-1]))
+        codes, is_used = renumbered(self.codes.take(rows), len(self.values))
+        return Labels(codes, self.values if is_used.all() else self.values.filter(is_used))
 
 
 def to_labels(column: pa.ChunkedArray, is_csv: bool, is_id: bool) -> Labels:
