@@ -32,7 +32,7 @@ def is_reachable(place, time, lat, lon):
     return is_open and in_range and not place["closed"]
 
 
-@pytest.mark.parametrize("ranges", [[None], [None, 0.0, 1.0, 3.0], [0.5, 2.0, 4.0]])
+@pytest.mark.parametrize("ranges", [[None], [None, 0.0, 1.0, 3.0], [0.5, 2.0, 4.0, 900.0]])
 @pytest.mark.parametrize("hours", [[None], HOURS])
 def test_exactly_the_open_places_in_range_are_given_with_unchanged_scores(model, hours, ranges):
     rng, count = np.random.default_rng(0), len(model.places)
@@ -108,3 +108,11 @@ def test_a_request_with_a_radius_asks_about_the_hours_of_no_other_place(model, m
     assert asked == []
     with_columns(model, opening_hours=["24/7"] * len(model.places)).recommend(near=here, radius_km=0.5)
     assert sorted(asked) == np.flatnonzero(distance_km(*here, model.places.lat, model.places.lon) <= 0.5).tolist()
+
+
+def test_a_batch_asks_about_each_kind_of_hours_not_each_place(model, monkeypatch):
+    asked, are_open = [], Hours.are_open
+    monkeypatch.setattr(Hours, "are_open", lambda self, rows, time: asked.extend(rows) or are_open(self, rows, time))
+    limited = with_columns(model, opening_hours=np.resize(["24/7", "08:00-20:00"], len(model.places)).tolist())
+    limited.recommend_many({"time": f"2025-06-02T{hour:02}:00"} for hour in range(24))
+    assert len(asked) == 2 * 24

@@ -45,6 +45,13 @@ class Hours:
         is_open[dated] = [not self._calendar(row).is_closed(moment) for row in rows[dated].tolist()]
         return np.asarray(is_open)
 
+    def kinds(self) -> tuple[Ints, Ints]:
+        """Group the places that always open and close together. Return one row of each kind, and each place's kind."""
+        weekly = self._text_of.astype(np.int64) * len(self._zones) + self._places.zones[0]
+        keys = np.where(self._is_dated[self._text_of], -1 - np.arange(len(weekly)), weekly)
+        _, examples, kind = np.unique(keys, return_index=True, return_inverse=True)
+        return examples, kind
+
     def _calendar(self, row: int) -> OpeningHours:
         if row not in self._dated:
             places = self._places
@@ -55,12 +62,13 @@ class Hours:
 
 
 def warn_of_unreadable_hours(places: Places) -> None:
-    texts = places.text("opening_hours")
-    unreadable = {text for text in set(texts) if text and not validate(text)}
-    if rows := [row for row, text in enumerate(texts) if text in unreadable]:
+    numbers, texts = places.labels("opening_hours")
+    rows = np.flatnonzero(np.array([bool(text) and not validate(text) for text in texts])[numbers])
+    if len(rows):
+        place, text = places.ids[rows[0]], texts[numbers[rows[0]]]
         log.warning(
             f'{len(rows):,} places count as always open, since their "opening_hours" are not in OpenStreetMap\'s '
-            f'syntax (place "{places.ids[rows[0]]}": {texts[rows[0]][:80]!r}). Write them as "Mo-Fr 09:00-17:00".'
+            f'syntax (place "{place}": {text[:80]!r}). Write them as "Mo-Fr 09:00-17:00".'
         )
 
 
