@@ -1,19 +1,20 @@
 """Simple rules that a model has to beat. They get the same contexts and the same eligible places as the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from wherenext.arrays import Floats, Ints, compiled
+from wherenext.arrays import Bools, Floats, Ints
 from wherenext.data.clock import hour_of_day
 from wherenext.data.contexts import Contexts
 from wherenext.data.places import Places
 from wherenext.data.visits import NONE, Visits
 from wherenext.decode.eligible import Eligible
 from wherenext.decode.ranking import Ranking
+from wherenext.evaluation.gravity import Gravity
 from wherenext.generators.matching import COSINE, COVERAGE, text_index, tidy
 from wherenext.geo import distance_km, to_points
 from wherenext.topk import top_k
@@ -32,6 +33,9 @@ class Case:
     lat: float
     lon: float
     query: str
+    k: int
+    """How many places are wanted, and no more than are eligible."""
+    allows: Callable[[Ints], Bools]
 
 
 Rule = Callable[[Case], Scores]
@@ -65,30 +69,40 @@ class Baselines:
         for number, (start, stop) in enumerate(zip(contexts.start, contexts.stop, strict=True)):
             history, hours = contexts.trails.place[start:stop], hour_of_day(contexts.trails.local[start:stop])
             hour = float(hour_of_day(contexts.local[number]))
-            opinion = rule(Case(history, hours, hour, lat[number], lon[number], contexts.query[number]))
-            lists.append(self._best_eligible(*opinion, eligible, number, int(k[number])))
+            wanted = int(min(k[number], eligible.counts[number])), partial(_allows, eligible, number)
+            case = Case(history, hours, hour, lat[number], lon[number], contexts.query[number], *wanted)
+            lists.append(self._best_eligible(*rule(case), case))
         request = np.repeat(np.arange(len(contexts)), [len(places) for places, _ in lists])
         place, score = (np.concatenate(column) for column in zip(*lists, strict=True))
         return Ranking.best(request, place, np.log(score + 1e-300), k, self._popularity_rank[place])
 
-    def _best_eligible(self, places: Ints, scores: Floats, eligible: Eligible, request: int, k: int) -> Scores:
+    def _best_eligible(self, places: Ints, scores: Floats, case: Case) -> Scores:
         """Return a list that holds the `k` best eligible places. It looks deeper only if the filters demand it."""
-        depth = 4 * k
-        while True:
+        for depth in self._depths(case):
             best = top_k(scores, depth)
             filling = self._by_popularity[: depth if len(best) == len(places) else 0]
             filling = filling[~np.isin(filling, places[best])]
             found, values = np.append(places[best], filling), np.append(scores[best], np.zeros(len(filling)))
-            allowed = eligible.allows(np.full(len(found), request), found)
-            if allowed.sum() >= k or depth >= len(self._places):
-                return found[allowed], values[allowed]
+            allowed = case.allows(found)
+            if allowed.sum() >= case.k:
+                break
+        return found[allowed], values[allowed]
+
+    def _depths(self, case: Case) -> Iterator[int]:
+        depth = 4 * max(case.k, 1)
+        while depth < len(self._places):
+            yield depth
             depth *= 4
+        yield len(self._places)
 
     def _popular_and_near(self, case: Case) -> Scores:
         if np.isnan(case.lat):
             return NO_OPINION
-        scores = _gravity(self._popularity, self._places.points, to_points(case.lat, case.lon))
-        return np.arange(len(scores)), scores
+        for depth in self._depths(case):
+            places, pulls = self._gravity.strongest(to_points(case.lat, case.lon), depth)
+            if case.allows(places).sum() >= case.k:
+                break
+        return places, pulls
 
     def _markov(self, case: Case) -> Scores:
         """Where people went next from the last place. The user's own moves count ten times."""
@@ -119,10 +133,18 @@ class Baselines:
         return np.nan_to_num(distance_km(case.lat, case.lon, self._places.lat[places], self._places.lon[places]))
 
     @cached_property
+    def _gravity(self) -> Gravity:
+        return Gravity(self._places.points, self._popularity)
+
+    @cached_property
     def _moves(self) -> csr_array:
         user, place = self._visits.user, self._visits.place
         rows = np.flatnonzero((user[1:] == user[:-1]) & (user[1:] != NONE))
         return coo_array((np.ones(len(rows)), (place[rows], place[rows + 1])), shape=(len(self._places),) * 2).tocsr()
+
+
+def _allows(eligible: Eligible, request: int, places: Ints) -> Bools:
+    return eligible.allows(np.full(len(places), request), places)
 
 
 def _habit(case: Case) -> Scores:
@@ -134,13 +156,3 @@ def _habit(case: Case) -> Scores:
 def _tally(places: Ints, weights: Floats) -> Scores:
     distinct, inverse = np.unique(places, return_inverse=True)
     return distinct, np.bincount(inverse, weights, len(distinct)).astype(np.float64)
-
-
-@compiled
-def _gravity(popularity: Ints, points: Floats, here: Floats) -> Floats:
-    """Return popularity over squared distance, softened within a few hundred metres."""
-    scores = np.empty(len(points))
-    for place in range(len(points)):
-        x, y, z = points[place, 0] - here[0], points[place, 1] - here[1], points[place, 2] - here[2]
-        scores[place] = popularity[place] / (0.1 + x * x + y * y + z * z)
-    return scores

@@ -31,9 +31,11 @@ class Cases:
     def of(cls, known: Visits, later: Visits, is_case: Bools | None = None) -> Self:
         """Return the rows of `later` that are cases, by default all, for a model that was fitted on `known`."""
         is_case = np.ones(len(later), bool) if is_case is None else is_case
-        both, source = known.joined(later)
-        _check_unseen(both, source >= len(known), len(later))
-        rows = np.flatnonzero(np.append(np.zeros(len(known), bool), is_case)[source])
+        # The visits of users who have no later ones are nobody's history here.
+        earlier = known.take(np.isin(known.user, [NONE, *(known.user_numbers.get(user, NONE) for user in later.users)]))
+        both, source = earlier.joined(later)
+        _check_unseen(both, source >= len(earlier), len(later))
+        rows = np.flatnonzero(np.append(np.zeros(len(earlier), bool), is_case)[source])
         known_user = np.array([*(known.user_numbers.get(user, NONE) for user in both.users), NONE], np.int32)
         contexts = Contexts.before(both, rows)
 
