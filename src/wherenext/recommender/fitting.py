@@ -22,9 +22,11 @@ from wherenext.recommender.checkpoints import checkpoint_in
 from wherenext.recommender.hours import warn_of_unreadable_hours
 from wherenext.recommender.model import Recommender
 from wherenext.recommender.refitting import settings_from, warm_start
+from wherenext.recommender.teamwork import hand_over, settings_for
 from wherenext.sid.collisions import add_suffix
 from wherenext.sid.tokenizer import Tokenizer
 from wherenext.train.supervised import train
+from wherenext.train.team import ALONE, Team
 
 
 def fit(
@@ -52,9 +54,10 @@ def fit(
 
 
 def fit_tables(
-    tables: Tables | None, settings: Settings, out: Path | None = None, start: Path | None = None
+    tables: Tables | None, settings: Settings, out: Path | None = None, start: Path | None = None, team: Team = ALONE
 ) -> Recommender:
-    """Fit a model to checked tables. `out` and `start` are those of `fit`."""
+    """Fit a model to checked tables, alone or as the leader of a team. `out` and `start` are those of `fit`."""
+    settings = settings_for(team, settings)
     if out:
         folder.check_target(out)
     # An update of the model being replaced waits, and then applies to the new one. Otherwise it would be lost.
@@ -67,19 +70,23 @@ def fit_tables(
             catalogue = build_catalogue(tables, settings)
             generator = create_generator(catalogue.corpus(tables.visits), settings)
         warn_of_unreadable_hours(catalogue.places)
-        model = _trained(catalogue, generator, settings, checkpoint_in(out, generator, settings) if out else None)
+        hand_over(team, settings, catalogue, generator)
+        model = _trained(catalogue, generator, settings, checkpoint_in(out, generator, settings) if out else None, team)
         if out:
             model.save(out)
             folder.remove_checkpoints(out)
+    team.wait_for_all()
     return model
 
 
 def fit_catalogue(catalogue: Catalogue, visits: Visits, settings: Settings) -> Recommender:
     """Train a generator for places that have their IDs."""
-    return _trained(catalogue, create_generator(catalogue.corpus(visits), settings), settings, None)
+    return _trained(catalogue, create_generator(catalogue.corpus(visits), settings), settings, None, ALONE)
 
 
-def _trained(catalogue: Catalogue, generator: Generator, settings: Settings, checkpoint: Path | None) -> Recommender:
+def _trained(
+    catalogue: Catalogue, generator: Generator, settings: Settings, checkpoint: Path | None, team: Team
+) -> Recommender:
     visits = generator.corpus.visits
     log.info("Training on %s visits by %s users.", f"{len(visits):,}", f"{len(visits.users):,}")
     if settings.encoder.endpoint and settings.generator == COMPACT:
@@ -88,7 +95,7 @@ def _trained(catalogue: Catalogue, generator: Generator, settings: Settings, che
         )
         log.warning("Training sends new queries to the encoder's endpoint, in up to about %s calls.", f"{steps:,.0f}")
     try:
-        curve = train(generator, settings.training, settings.seed, checkpoint)
+        curve = train(generator, settings.training, settings.seed, checkpoint, team)
     except SafetensorError as error:
         raise ModelError(f"{checkpoint}: cannot keep a checkpoint ({error}). Put that right and run again.") from error
     if settings.grpo.steps:

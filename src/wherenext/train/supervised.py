@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from itertools import count, islice, product
 from pathlib import Path
@@ -24,6 +24,7 @@ from wherenext.errors import InputError
 from wherenext.generators.seam import Generator
 from wherenext.progress import log, track
 from wherenext.train.muon import Muon
+from wherenext.train.team import ALONE, Gradients, Team
 
 CHECKS = 8
 """The fewest looks at the held-out rows in a steady phase that runs to its end."""
@@ -45,20 +46,26 @@ class Check:
     """The negative log-likelihood of the held-out rows. None once they are being trained on."""
 
 
-def train(generator: Generator, training: Training, seed: int, checkpoint: Path | None = None) -> list[Check]:
-    """Train the generator in place and return the curve. A run resumes from `checkpoint` if that file exists."""
+def train(
+    generator: Generator, training: Training, seed: int, checkpoint: Path | None = None, team: Team = ALONE
+) -> list[Check]:
+    """Train the generator in place and return the curve. A run resumes from `checkpoint` if that file exists.
+
+    A team shares the batches of each step, so its size must divide `training.accumulation`. Only its leader has a
+    checkpoint. Every member sees the same losses, and so stops at the same step.
+    """
     corpus = generator.corpus
     held_out = latest_rows(corpus.visits, training.held_out, seed)
     earlier = np.delete(np.arange(len(corpus.visits)), held_out)
     learner = generator.over(replace(corpus, visits=corpus.visits.take(earlier)))
-    run = Run(generator, training, seed, checkpoint)
+    run = Run(generator, training, seed, checkpoint, team)
 
     with reproducible():
         steady = run.steps_in(learner, training.epochs)
         stretch = min(math.ceil(steady / CHECKS), training.check_every)
         for step, loss in run.advance(learner, "Training", 0, 0 if run.cooldown_start else steady):
             if step % stretch == 0 or step == steady:
-                surprise = held_out_loss(learner, corpus.visits, held_out) if len(held_out) else None
+                surprise = held_out_loss(learner, corpus.visits, held_out, team) if len(held_out) else None
                 run.record(loss, surprise)
                 if has_stopped_improving(run.curve):
                     break
@@ -85,14 +92,17 @@ def latest_rows(visits: Visits, most: int, seed: int) -> Ints:
 
 
 @torch.no_grad()
-def held_out_loss(generator: Generator, visits: Visits, rows: Ints) -> float:
+def held_out_loss(generator: Generator, visits: Visits, rows: Ints, team: Team) -> float:
     """Return the mean negative log-likelihood of these rows of the log."""
     generator.network.eval()
-    total = 0.0
-    for batch in np.array_split(rows, math.ceil(len(rows) / generator.requests_per_batch)):
+    batches = np.array_split(rows, math.ceil(len(rows) / generator.requests_per_batch))
+
+    def surprise(number: int) -> float:
+        batch = batches[number]
         scores = log_probs(generator, Contexts.before(visits, batch), np.arange(len(batch)), visits.place[batch])
-        total -= scores.sum().item()
-    return total / len(rows)
+        return -scores.sum().item()
+
+    return sum(team.map(surprise, len(batches))) / len(rows)
 
 
 def has_stopped_improving(curve: Sequence[Check]) -> bool:
@@ -126,7 +136,9 @@ def _optimizers(network: torch.nn.Module, training: Training) -> list[torch.opti
 class Run:
     """The optimiser and how far it has come. A step depends only on the seed and its number, so a run can resume."""
 
-    def __init__(self, generator: Generator, training: Training, seed: int, checkpoint: Path | None) -> None:
+    def __init__(
+        self, generator: Generator, training: Training, seed: int, checkpoint: Path | None, team: Team = ALONE
+    ) -> None:
         self.training, self.seed, self.checkpoint = training, seed, checkpoint
         self.weights = {name: weight for name, weight in generator.network.named_parameters() if weight.requires_grad}
         self.optimizers = _optimizers(generator.network, training)
@@ -135,8 +147,12 @@ class Run:
         self.curve: list[Check] = []
         self._losses: list[float] = []
         self._save_after = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
-        if checkpoint and checkpoint.exists():
-            self._resume(checkpoint)
+        if team.rank == 0:
+            team.send(checkpoint)
+        with team.received() if team.rank else nullcontext(checkpoint) as saved:
+            if saved and saved.exists():
+                self._resume(saved)
+        self._gradients = Gradients(generator.network, team)
 
     def steps_in(self, generator: Generator, passes: float) -> int:
         batches = len(generator.lessons(np.random.default_rng(self.seed)))
@@ -161,13 +177,14 @@ class Run:
         log.info("Step %d: loss %.3f%s", self.step, loss, "" if held_out is None else f", held out {held_out:.3f}")
 
     def _take_step(self, generator: Generator, lessons: list[Any], share_of_rate: float) -> None:
-        torch.manual_seed(self.seed * 1_000_003 + self.step)
+        def loss_of(number: int) -> torch.Tensor:
+            # Seeded batch by batch, so that it does not matter which process takes which.
+            torch.manual_seed(self.seed * 1_000_003 + self.step * len(lessons) + number)
+            return generator.loss(lessons[number])
+
         generator.network.train()
         generator.network.zero_grad()
-        for lesson in lessons:
-            loss = generator.loss(lesson)
-            (loss / len(lessons)).backward()
-            self._losses.append(loss.item())
+        self._losses += self._gradients.of(loss_of, len(lessons))
         if not torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0, foreach=True).isfinite():
             raise InputError(f"Training diverged at step {self.step}. Set a lower training.learning_rate.")
         for optimizer in self.optimizers:

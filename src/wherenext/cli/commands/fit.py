@@ -1,5 +1,6 @@
 """`wherenext fit`"""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,6 +37,12 @@ def fit(
     skip_bad_rows: SkipBadRowsOption = None,
 ) -> None:
     """Fit a model to places and visits. If it is interrupted, the same command resumes."""
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ["RANK"] != "0":
+        from wherenext.recommender.teamwork import assist
+
+        assist()
+        return
+
     from wherenext.data.read import read_tables
     from wherenext.recommender.folder import check_target
 
@@ -53,6 +60,8 @@ def fit(
     tables = read_tables(places, visits, reading) if places else None
 
     from wherenext.recommender.fitting import fit_tables
+    from wherenext.train.team import joined
 
-    fit_tables(tables, settings, out, start)
+    with joined() as team:
+        fit_tables(tables, settings, out, start, team)
     log.info("Saved the model to %s.", out)
