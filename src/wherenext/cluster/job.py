@@ -1,0 +1,106 @@
+"""One output file for each part of the input, in a folder that appears whole or not at all.
+
+A part's file is named by its number and is renamed into place once written. So however often Ray runs a part, no row is
+lost or repeated, and the names keep the order of the input. Ray's own `write_parquet` promises no order.
+"""
+
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wherenext.cluster.engine import Cluster, run_on
+from wherenext.cluster.parts import Part, PartReader
+from wherenext.data.read import SKIPPED
+from wherenext.data.tables.sheet import Sheet
+from wherenext.data.write import write_csv
+from wherenext.errors import InputError, ServiceError
+from wherenext.progress import log, track
+
+MOST_ATTEMPTS = 4
+"""Ray Data would retry for ever, even a part that runs every worker out of memory."""
+
+Task = Callable[[Sheet], pa.Table]
+"""Makes a part's output. Each worker is sent a copy, so it holds only paths and settings until it is first called."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    parts: Sequence[Part]
+    draft: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.draft / "parts"
+
+    def file(self, number: int) -> Path:
+        return self.folder / f"part-{number:0{max(5, len(str(len(self.parts))))}}.parquet"
+
+    def run(self, task: Task, cluster: Cluster | None, suits_gpu: bool, skip_bad_rows: Path | None = None) -> None:
+        """Write every part's file, and the rows that the task set aside."""
+        if skip_bad_rows and skip_bad_rows.exists():
+            raise InputError(f"--skip-bad-rows would overwrite {skip_bad_rows}. Name a new file for the skipped rows.")
+        worker, count = Worker(self, task, skipping=skip_bad_rows is not None), len(self.parts)
+        results = run_on(cluster, worker, count, suits_gpu) if cluster else (worker(at) for at in range(count))
+        with closing(results):
+            skipped = [row for rows in track(results, "Parts", count) for row in rows]
+        if skip_bad_rows:
+            write_csv(
+                pa.Table.from_pylist(skipped, SKIPPED).sort_by([("file", "ascending"), ("row", "ascending")]),
+                skip_bad_rows,
+            )
+            log.warning(f"Wrote {len(skipped):,} skipped rows to {skip_bad_rows}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Worker:
+    job: Job
+    task: Task
+    skipping: bool
+    reader: PartReader = field(default_factory=PartReader)
+
+    def __call__(self, number: int) -> list[dict[str, Any]]:
+        """Write one part's file, and return the rows that were set aside."""
+        job, part, file = self.job, self.job.parts[number], self.job.file(number)
+        if not job.draft.exists():
+            raise ServiceError(f"A worker cannot see {job.draft.parent}. Every machine must share it, at that path.")
+        # Only a worker that dies leaves its attempt behind.
+        if len(list(job.draft.glob(f"{file.stem}.*"))) >= MOST_ATTEMPTS:
+            raise ServiceError(
+                f"{part}: {MOST_ATTEMPTS} workers died on these rows, most likely for want of memory.\n"
+                "Run fewer workers on each machine, with --cpus, or make the parts smaller."
+            )
+        attempt = job.draft / f"{file.stem}.{os.getpid()}.{secrets.token_hex(4)}"
+        with attempt.open("wb") as stream:
+            sheet = self.reader.read(part)
+            sheet.skipping = self.skipping
+            table = self.task(sheet)
+            # The numbers of a vector never repeat, so a dictionary of them would only cost time and room.
+            pq.write_table(table, stream, use_dictionary=not any(map(pa.types.is_fixed_size_list, table.schema.types)))
+        attempt.replace(file)
+        return sheet.skipped_rows() if sheet.skipped else []
+
+
+@contextmanager
+def writing(parts: Sequence[Part], out: Path, inputs: Sequence[Path]) -> Iterator[Job]:
+    """Yield a job, whose files become the folder `out` if the block succeeds."""
+    target = out.resolve()
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists and was left alone. Name a new folder.")
+    for other in inputs:
+        if target.is_relative_to(other.resolve()):
+            raise InputError(f"Writing {out} would change {other}, which this job reads. Choose another path.")
+    job = Job(parts, target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft"))
+    job.folder.mkdir(parents=True)
+    try:
+        yield job
+        job.folder.replace(target)
+    finally:
+        shutil.rmtree(job.draft, ignore_errors=True)
