@@ -54,6 +54,17 @@ def test_exactly_the_open_places_in_range_are_given_with_unchanged_scores(model,
         assert reply.places == [place for place in unlimited.places if is_reachable(facts[place.place_id], *situation)]
 
 
+def test_caps_hours_and_ranges_hold_together(model):
+    rng, count = np.random.default_rng(0), len(model.places)
+    columns = {"opening_hours": HOURS, "delivery_km": [None, 1.0, 30.0]}
+    limited = with_columns(model, **{name: rng.choice(values, count).tolist() for name, values in columns.items()})
+    request = {"user": model.visits.users[0], "time": "2025-06-02T10:00", "new_only": True}
+    best_of_each = {}
+    for place in limited.recommend(k=count, **request).places:
+        best_of_each.setdefault(place.category, place)
+    assert limited.recommend(k=30, max_per_category=1, **request).places == list(best_of_each.values())
+
+
 def test_the_search_finds_the_few_weak_places_that_are_open(model):
     request = {"user": model.visits.users[0], "time": "2025-06-02T04:00"}
     weakest = ids(model.recommend(k=200, **request))[-10:]

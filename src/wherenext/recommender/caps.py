@@ -6,35 +6,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wherenext.arrays import Ints, offsets
+from wherenext.arrays import Ints
 from wherenext.data.places import Places
 from wherenext.data.request import Request
 from wherenext.decode.eligible import Selection
 from wherenext.decode.ranking import Ranking
-from wherenext.describe.grams import fold
+from wherenext.recommender.groups import Groups, Outside, outside
 
 Search = Callable[[Ints, list[Selection], Ints], Ranking]
 """Ranks some requests of a batch, given their numbers, their selections and how many places each wants."""
 SPARE = 4
 """A repeated search asks for this many times the places that are missing."""
-
-
-class Groups:
-    """The places that share a value of one column, whatever its case and accents."""
-
-    def __init__(self, places: Places, column: str) -> None:
-        numbers, names = places.labels(column)
-        known = {"": 0}
-        merged = [known.setdefault(fold(name) or name, len(known)) for name in names]
-        self.of_place: Ints = np.array(merged)[numbers]
-        """Group 0 is for places without a value, which are never capped."""
-        self._order, self._starts = np.argsort(self.of_place), offsets(np.bincount(self.of_place))
-
-    def without(self, selection: Selection, groups: list[int]) -> Selection:
-        if not selection.inverted:
-            return Selection(selection.places[~np.isin(self.of_place[selection.places], groups)], inverted=False)
-        members = (self._order[self._starts[group] : self._starts[group + 1]] for group in groups)
-        return Selection(np.unique(np.concatenate([selection.places, *members])), inverted=True)
 
 
 @dataclass
@@ -55,12 +37,14 @@ class Shortlist:
 
     def remaining(self) -> Selection:
         """Return the places that could still join."""
-        join = np.union1d if self.selection.inverted else np.setdiff1d
-        left = Selection(join(self.selection.places, np.array(list(self.scores), np.int64)), self.selection.inverted)
-        for groups, cap in self.caps.items():
-            full = [group for (kind, group), count in self.counts.items() if kind is groups and count == cap]
-            left = groups.without(left, full)
-        return left
+        full = {
+            groups: [group for (kind, group), count in self.counts.items() if kind is groups and count == cap]
+            for groups, cap in self.caps.items()
+        }
+        taken = np.array(list(self.scores), np.int64)
+        if self.selection.inverted:
+            return Outside(np.union1d(self.selection.places, taken), inverted=True, full=full)
+        return Selection(outside(full, np.setdiff1d(self.selection.places, taken, assume_unique=True)), inverted=False)
 
 
 class Caps:
