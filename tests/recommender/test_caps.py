@@ -19,7 +19,9 @@ def greedy(places, facts, k, caps):
 
 
 @pytest.mark.parametrize("caps", [{"brand": 1}, {"category": 1}, {"category": 2, "brand": 1}])
-@pytest.mark.parametrize("filters", [{}, {"radius_km": 1.5}, {"new_only": True}, {"query": "ramen"}])
+@pytest.mark.parametrize(
+    "filters", [{}, {"radius_km": 1.5}, {"new_only": True}, {"query": "ramen"}, {"categories": ["Ramen", "Park"]}]
+)
 def test_a_capped_list_is_the_best_of_the_whole_ranking_that_fits(model, caps, filters):
     facts = {place["place_id"]: place for place in model.places.table.to_pylist()}
     request = {"user": model.visits.users[3], "time": TIME, **filters}

@@ -11,7 +11,8 @@ from wherenext.data.places import Places
 from wherenext.data.request import Request
 from wherenext.decode.eligible import Selection
 from wherenext.decode.ranking import Ranking
-from wherenext.recommender.groups import Groups, Outside, outside
+from wherenext.describe.grams import fold
+from wherenext.recommender.groups import Groups, Narrowed
 
 Search = Callable[[Ints, list[Selection], Ints], Ranking]
 """Ranks some requests of a batch, given their numbers, their selections and how many places each wants."""
@@ -41,15 +42,14 @@ class Shortlist:
             groups: [group for (kind, group), count in self.counts.items() if kind is groups and count == cap]
             for groups, cap in self.caps.items()
         }
-        taken = np.array(list(self.scores), np.int64)
-        if self.selection.inverted:
-            return Outside(np.union1d(self.selection.places, taken), inverted=True, full=full)
-        return Selection(outside(full, np.setdiff1d(self.selection.places, taken, assume_unique=True)), inverted=False)
+        selection, join = self.selection, np.union1d if self.selection.inverted else np.setdiff1d
+        places = join(selection.places, np.array(list(self.scores), np.int64))
+        return Narrowed(places, selection.inverted, selection.within if isinstance(selection, Narrowed) else {}, full)
 
 
 class Caps:
     def __init__(self, places: Places) -> None:
-        self._brands, self._categories = Groups(places, "brand"), Groups(places, "category")
+        self._brands, self._categories = _grouped(places, "brand"), _grouped(places, "category")
 
     def rank(self, requests: Sequence[Request], selections: list[Selection], search: Search) -> Ranking:
         """Take the best places that fit the caps, and search again without the full groups while a list is short."""
@@ -77,3 +77,10 @@ class Caps:
     def _caps(self, request: Request) -> dict[Groups, int]:
         caps = {self._brands: request.max_per_brand, self._categories: request.max_per_category}
         return {groups: cap for groups, cap in caps.items() if cap}
+
+
+def _grouped(places: Places, column: str) -> Groups:
+    """Group by a column, whatever its case and accents. Group 0 is for places without a value, which have no cap."""
+    numbers, names = places.labels(column)
+    known = {"": 0}
+    return Groups(np.array([known.setdefault(fold(name) or name, len(known)) for name in names])[numbers])

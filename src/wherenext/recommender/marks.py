@@ -35,11 +35,12 @@ class Marks:
         padded = np.append(is_marked, np.zeros(WORD - len(is_marked) % WORD, bool))
         return cls(np.packbits(padded, bitorder="little").view("<u8"))
 
-    def without(self, patches: Iterable[Patch]) -> Self:
-        words = self._words.copy()
+    def narrowed(self, patches: Iterable[Patch], inside: bool) -> Self:
+        """Return the marks that lie in any of the patches, or else those in none."""
+        covered = np.zeros_like(self._words)
         for patch in patches:
-            words[patch.words] &= ~patch.bits
-        return type(self)(words)
+            covered[patch.words] |= patch.bits
+        return type(self)(self._words & (covered if inside else ~covered))
 
     def between(self, starts: Ints, stops: Ints) -> Ints:
         """Return how many of the positions `starts[i]:stops[i]` are marked."""

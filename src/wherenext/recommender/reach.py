@@ -1,6 +1,6 @@
 """Reachable means open at the request's time, and near enough to deliver to its location."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from wherenext.data.places import Places
 from wherenext.data.visits import NO_TIME
 from wherenext.decode.eligible import Eligible, Leaves, Selection
 from wherenext.geo import chord_km, distance_km, to_points
-from wherenext.recommender.groups import Full, Groups, Outside, outside
+from wherenext.recommender.groups import Groups, Narrowed
 from wherenext.recommender.hours import Hours
 from wherenext.recommender.marks import Marked, Marks, Patch
 
@@ -33,7 +33,7 @@ class Reach:
 
     def eligible(self, selections: Sequence[Selection], contexts: Contexts) -> Eligible:
         """Return what is reachable of each selection. A request without a time or a location is not limited by it."""
-        if self._hours is None and not self.has_ranges and not any(isinstance(each, Outside) for each in selections):
+        if self._hours is None and not self.has_ranges and not any(isinstance(each, Narrowed) for each in selections):
             return Eligible(self._leaves, selections)
         listed, marked = [], {}
         lat, lon = contexts.here(self._places)
@@ -43,11 +43,9 @@ class Reach:
             if selection.inverted:
                 # The places that deliver here are listed. Those without a range are marked, once for all who ask.
                 checks_range = self.has_ranges and not np.isnan(here[0])
-                marks, barred = self._open_places.at(time, checks_range), rows
-                rows = np.setdiff1d(self._may_deliver(*here), barred, assume_unique=True) if checks_range else rows[:0]
-                if isinstance(selection, Outside):
-                    marks, rows = marks.without(self._patches_of(selection.full)), outside(selection.full, rows)
-                marked[number] = marks, barred
+                marked[number] = self._narrowed(self._open_places.at(time, checks_range), selection), rows
+                rows = np.setdiff1d(self._may_deliver(*here), rows, assume_unique=True) if checks_range else rows[:0]
+            rows = selection.passing(rows) if isinstance(selection, Narrowed) else rows
             listed.append(Selection(self._reachable(rows, time, *here) if len(rows) else rows, inverted=False))
         return Marked(self._leaves, listed, marked) if marked else Eligible(self._leaves, listed)
 
@@ -57,12 +55,17 @@ class Reach:
             rows = rows[~(distance_km(lat, lon, self._places.lat[rows], self._places.lon[rows]) > self._range_km[rows])]
         return rows if self._hours is None or time == NO_TIME else rows[self._hours.are_open(rows, time)]
 
-    def _patches_of(self, full: Full) -> Iterator[Patch]:
-        for groups, numbers in full.items():
-            for number in numbers:
-                if (groups, number) not in self._patches:
-                    self._patches[groups, number] = Patch.of(self._leaves.position[groups.members(number)])
-                yield self._patches[groups, number]
+    def _narrowed(self, marks: Marks, selection: Selection) -> Marks:
+        if isinstance(selection, Narrowed):
+            for chosen, inside in ((selection.within, True), (selection.outside, False)):
+                for groups, numbers in chosen.items():
+                    marks = marks.narrowed((self._patch(groups, number) for number in numbers), inside)
+        return marks
+
+    def _patch(self, groups: Groups, number: int) -> Patch:
+        if (groups, number) not in self._patches:
+            self._patches[groups, number] = Patch.of(self._leaves.position[groups.members(number)])
+        return self._patches[groups, number]
 
     def _may_deliver(self, lat: float, lon: float) -> Ints:
         here = to_points(lat, lon)
