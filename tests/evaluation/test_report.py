@@ -1,4 +1,6 @@
+import html
 import json
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +14,7 @@ from wherenext.data.read import read_visits
 from wherenext.data.write import write_csv
 from wherenext.evaluation.cases import Cases
 from wherenext.evaluation.evaluate import evaluate_cases
-from wherenext.evaluation.report import of_model
+from wherenext.evaluation.report import maps, of_model
 
 
 def test_the_report_shows_the_printed_figures_and_draws_every_map(run, city, model_folder, tmp_path):
@@ -45,6 +47,13 @@ def test_with_100_000_places_every_name_stays_text(model, city, tmp_path, monkey
         assert painted(everything) > 20_000
         everything.hover()
         expect(page.locator(".tip").first).to_have_text(MARKUP)
+
+
+def test_a_map_of_too_many_places_draws_some_and_says_so(model, monkeypatch):
+    monkeypatch.setattr(maps, "MOST_DRAWN", 7)
+    figure = html.unescape(str(maps.overview(model.places, model.catalogue.codes, "IDs")))
+    assert f"A random 7 of {len(model.places)} places" in figure
+    assert len(json.loads(re.search(r'"lat":(\[.*?\])', figure)[1])) == 7
 
 
 def test_the_demo_ends_with_a_report_that_says_it_is_simulated(run, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from datetime import datetime
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
@@ -14,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from wherenext.data.clock import as_datetime
 from wherenext.data.request import Request
 from wherenext.data.visits import NO_TIME
-from wherenext.evaluation.report.maps import dots
+from wherenext.evaluation.report.maps import dots, drawn
 from wherenext.recommender.model import Recommender
 from wherenext.recommender.situate import situate
 from wherenext.server.guard import Bodies
@@ -109,9 +110,10 @@ def add_routes(router: APIRouter, live: LiveModel, bodies: Bodies) -> None:
 
     @router.get("/explorer/map")
     def explorer_map() -> Response:
-        """Return where the places in business lie, for the explorer."""
+        """Return where the places in business lie, for the explorer: of very many, a random choice."""
         places = live.current.model.places
-        return JSONResponse(dots(places.lat[~places.closed], places.lon[~places.closed]))
+        rows = drawn(np.flatnonzero(~places.closed))
+        return JSONResponse(dots(places.lat[rows], places.lon[rows]))
 
     # A POST keeps the user's ID out of the logs of any proxy on the way.
     @router.post("/explorer/history", response_model=History, openapi_extra=takes(Request))

@@ -16,6 +16,12 @@ from wherenext.sid.collisions import group
 
 Layer = dict[str, Any]
 FEWEST_IN_A_CLOSE_UP, MOST_IN_A_CLOSE_UP = 60, 2000
+MOST_DRAWN = 100_000
+
+
+def drawn(rows: Ints) -> Ints:
+    """Return the rows, or a random choice of as many as a browser draws smoothly."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(len(rows), MOST_DRAWN), replace=False))
 
 
 def dots(lat: Floats, lon: Floats, **style: Any) -> Layer:
@@ -36,9 +42,11 @@ def map_figure(title: str, detail: str, layers: Sequence[Layer], frame: Layer | 
 
 
 def overview(places: Places, codes: Ints, label: str) -> Html:
-    rows = np.argsort(codes[:, 0], kind="stable")
+    rows = drawn(np.arange(len(places)))
+    rows = rows[np.argsort(codes[rows, 0], kind="stable")]
     layer = named_dots(places, rows, groups=codes[rows, 0].tolist(), size=3 if len(places) < 2000 else 2)
-    return map_figure(f"All {len(places):,} places", f"{label}: each place is coloured by its first code.", [layer])
+    share = "All" if len(rows) == len(places) else f"A random {len(rows):,} of"
+    return map_figure(f"{share} {len(places):,} places", f"{label}: each place is coloured by its first code.", [layer])
 
 
 def close_ups(places: Places, codes: Mapping[str, Ints]) -> Html:
