@@ -69,7 +69,8 @@ class Reach:
 
     def _may_deliver(self, lat: float, lon: float) -> Ints:
         here = to_points(lat, lon)
-        return np.concatenate([rows[tree.query_ball_point(here, chord)] for rows, tree, chord in self._couriers])
+        near = [rows[np.array(tree.query_ball_point(here, chord), np.int64)] for rows, tree, chord in self._couriers]
+        return np.concatenate(near)
 
     @cached_property
     def _couriers(self) -> list[tuple[Ints, "cKDTree[Any]", Floats]]:
@@ -89,7 +90,8 @@ class OpenPlaces:
 
     def __init__(self, leaves: Leaves, hours: Hours | None, is_unlimited: Bools) -> None:
         order, self._hours = leaves.trie.order, hours
-        self._examples, kind = hours.kinds() if hours else (np.zeros(1, np.int64), np.zeros(len(order), np.int64))
+        all_alike: tuple[Ints, Ints] = np.zeros(1, np.int64), np.zeros(len(order), np.int64)
+        self._examples, kind = hours.kinds() if hours else all_alike
         self._kind, self._in_business, self._is_unlimited = kind[order], ~leaves.closed[order], is_unlimited[order]
         self._latest: tuple[int, Bools, bytes] | None = None
         self._remembered: dict[tuple[bytes, bool], Marks] = {}
