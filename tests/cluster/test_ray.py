@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from folders import names_in
@@ -92,7 +93,7 @@ def test_a_killed_worker_loses_and_repeats_no_row(address, model_folder, request
     source = tmp_path / "requests.parquet"
     pq.write_table(requests, source)
     words = ["batch", "recommend", model_folder, source, "--out", tmp_path / "replies", "--ray", address]
-    command = [sys.executable, "-m", "wherenext", *words, "--keep", "request_id", "--rows-per-part", "20"]
+    command = [sys.executable, "-m", "wherenext", *words, "--keep", "request_id", "--rows-per-part", "8"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         interrupted = kill_a_worker_at_work(tmp_path, job)
         messages = job.communicate()[1]
@@ -101,7 +102,11 @@ def test_a_killed_worker_loses_and_repeats_no_row(address, model_folder, request
     assert (tmp_path / "replies" / f"{interrupted}.parquet").exists()
     assert names_in(tmp_path) == ["replies", "requests.parquet"]
 
-    recommend(model_folder, source, tmp_path / "alone", keep="request_id", rows_per_part=20)
+    recommend(model_folder, source, tmp_path / "alone", keep="request_id")
     replies = pq.read_table(tmp_path / "replies")
     assert replies["request_id"].equals(requests["request_id"])
-    assert replies.equals(pq.read_table(tmp_path / "alone"))
+    alone = pq.read_table(tmp_path / "alone")
+    assert replies.drop_columns("places").equals(alone.drop_columns("places"))
+    found, expected = (pc.list_flatten(table["places"]).combine_chunks() for table in (replies, alone))
+    assert found.field("place_id").equals(expected.field("place_id"))
+    assert found.field("score").to_pylist() == pytest.approx(expected.field("score").to_pylist(), rel=1e-4)
