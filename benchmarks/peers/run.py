@@ -1,4 +1,4 @@
-"""Fit wherenext, RecTools SASRec and Cornac TIGER one after another, and score and time them on the same requests.
+"""Fit wherenext, RecTools SASRec and Cornac TIGER one after another, and time them in turns on the same requests.
 
     python benchmarks/peers/run.py DATA/nyc-user --sasrec VENV/bin/python --tiger VENV/bin/python [--cases valid]
 
@@ -10,13 +10,15 @@ import argparse
 import csv
 import gzip
 import json
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import numpy as np
+from timing import ROUNDS
 
 from wherenext.config.settings import Settings
 from wherenext.data.read import read_tables
@@ -46,6 +48,19 @@ def make_job(folder, cases):
     return {"folder": str(folder), "sequences": sequences, "vectors": vectors, "requests": requests}, answers
 
 
+def report(name, fitted, rounds, answers):
+    for call, rankings in fitted["rankings"].items():
+        lists = list(zip(rankings, answers, strict=True))
+        hits = [np.mean([answer in ranking[:k] for ranking, answer in lists]) for k in (1, 5, 10)]
+        one = np.median([seconds for each in rounds for seconds in each[call]["singles"]])
+        rates = np.percentile([len(answers) / each[call]["batch"] for each in rounds], [25, 50, 75])
+        print(
+            f"{name} ({call}): Acc@1/5/10 {hits[0]:.3f} {hits[1]:.3f} {hits[2]:.3f}; fit {fitted['fit_s']:.0f} s; "
+            f"one request {1000 * one:.2f} ms; batch {rates[1]:,.0f} requests/s "
+            f"(quartiles {rates[0]:,.0f} and {rates[2]:,.0f})"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -60,20 +75,20 @@ def main():
         ("SASRec", options.sasrec, "sasrec.py", []),
         ("TIGER", options.tiger, "tiger.py", []),
     ]
-    with tempfile.TemporaryDirectory() as scratch:
-        given, found = Path(scratch, "job.json"), Path(scratch, "result.json")
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        given, processes, fitted, rounds = Path(scratch, "job.json"), {}, {}, defaultdict(list)
         given.write_text(json.dumps(job))
         for name, python, script, words in methods:
             if python:
-                subprocess.run([python, Path(__file__).with_name(script), given, found, *words], check=True)
-                result = json.loads(found.read_text())
-                lists = list(zip(result["rankings"], answers, strict=True))
-                hits = [np.mean([answer in ranking[:k] for ranking, answer in lists]) for k in (1, 5, 10)]
-                print(
-                    f"{name}: Acc@1/5/10 {hits[0]:.3f} {hits[1]:.3f} {hits[2]:.3f}; fit {result['fit_s']:.0f} s; "
-                    f"one request {result['request_ms']:.2f} ms; batch {result['batch_rate']:,.0f} requests/s",
-                    flush=True,
-                )
+                command = [python, Path(__file__).with_name(script), given, *words]
+                processes[name] = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, text=True))
+                fitted[name] = json.loads(processes[name].stdout.readline())
+        for _ in range(ROUNDS):
+            for name, process in processes.items():
+                print(file=process.stdin, flush=True)
+                rounds[name].append(json.loads(process.stdout.readline()))
+    for name in processes:
+        report(name, fitted[name], rounds[name], answers)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pandas as pd
 from pytorch_lightning import Trainer, seed_everything
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
-from timing import measure
+from timing import Call, measure
 
 LENGTH = 50
 
@@ -32,24 +32,26 @@ def fit(job):
     training = {"loss": "softmax", "lr": 5e-3, "batch_size": 32, "get_trainer_func": trainer}
     model = SASRecModel(n_blocks=2, n_factors=64, session_max_len=LENGTH, **training)
     model.fit(Dataset.construct(interactions(windows)))
-
-    def recommend(prepared):
-        count, frame = prepared
-        found = model.recommend(
-            range(count), Dataset.construct(frame), k=10, filter_viewed=False, on_unsupported_targets="ignore"
-        )
-        lists = found.groupby("user_id")["item_id"].agg(list)
-        return [lists.get(user, []) for user in range(count)]
-
-    return recommend
+    return model
 
 
 def prepare(requests):
-    return len(requests), interactions(
-        [[visit["place_id"] for visit in each["history"][-LENGTH:]] for each in requests]
-    )
+    histories = [[visit["place_id"] for visit in request["history"][-LENGTH:]] for request in requests]
+    return len(requests), interactions(histories)
+
+
+def answer(model, prepared):
+    count, frame = prepared
+    dataset = Dataset.construct(frame)
+    return count, model.recommend(range(count), dataset, k=10, filter_viewed=False, on_unsupported_targets="ignore")
+
+
+def read(output):
+    count, found = output
+    lists = found.groupby("user_id")["item_id"].agg(list)
+    return [lists.get(user, []) for user in range(count)]
 
 
 warnings.simplefilter("ignore")
 logging.disable(logging.WARNING)
-measure(fit, prepare)
+measure(fit, table=Call(prepare, answer, read))

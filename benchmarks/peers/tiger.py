@@ -3,7 +3,7 @@
 import numpy as np
 from cornac.data import FeatureModality, SequentialDataset
 from cornac.models.tiger import TIGER, recom_tiger
-from timing import measure
+from timing import Call, measure
 
 by_session = recom_tiger.session_seq_iter
 
@@ -30,8 +30,12 @@ def fit(job):
         best = np.argpartition(-scores, 10)[:10]
         return names[best[np.argsort(-scores[best])]].tolist()
 
-    return lambda histories: [recommend_one(history) for history in histories]
+    return recommend_one
+
+
+def prepare(requests):
+    return [[visit["place_id"] for visit in request["history"]] for request in requests]
 
 
 recom_tiger.session_seq_iter = by_example
-measure(fit, lambda requests: [[visit["place_id"] for visit in request["history"]] for request in requests])
+measure(fit, lists=Call(prepare, lambda recommend_one, histories: list(map(recommend_one, histories)), list))
