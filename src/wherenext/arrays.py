@@ -1,5 +1,6 @@
 """Array types, and helpers for ragged data kept in flat arrays."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -24,15 +25,21 @@ def compiled(function: Function) -> Function:
 def offsets(counts: Ints) -> Ints:
     """Return where each of N consecutive runs starts, and where the last ends [N + 1]."""
     bounds = np.zeros(len(counts) + 1, np.int64)
-    np.cumsum(counts, out=bounds[1:])
+    np.add.accumulate(counts, dtype=np.int64, out=bounds[1:])
     return bounds
+
+
+def even_slices(count: int, size: int, multiple: int = 1) -> list[slice]:
+    """Cut `count` rows into as few parts of at most `size` as will do, a `multiple` of them, all about equal."""
+    parts = multiple * math.ceil(count / (size * multiple))
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
 def spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Join the ranges `starts[i]:stops[i]`. Return each value's range number `i`, and the values."""
     counts = stops - starts
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) + (stops - np.cumsum(counts))[owners]
+    owners = np.arange(len(counts)).repeat(counts)
+    return owners, np.arange(len(owners)) + (stops - counts.cumsum())[owners]
 
 
 def ties(*columns: Ints) -> Ints:

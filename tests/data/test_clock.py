@@ -23,6 +23,16 @@ def test_both_clocks_agree_with_the_zone_database_through_a_year_of_changes(name
         assert instant == as_datetime(second).replace(tzinfo=zone).timestamp()
 
 
+@pytest.mark.parametrize(
+    ("zone", "change"), [("America/Recife", "2000-10-15T02:00"), ("Africa/Monrovia", "1972-01-07T00:44:30")]
+)
+def test_a_change_is_found_to_the_second_even_after_a_week_of_summer_time(zone, change):
+    seconds = int(datetime.fromisoformat(change + "Z").timestamp()) + np.array([-1, 0])
+    expected = [datetime.fromtimestamp(second, ZoneInfo(zone)).utcoffset().total_seconds() for second in seconds]
+    assert expected[0] != expected[1]
+    assert (to_local(seconds, np.zeros(2, int), [zone]) - seconds).tolist() == expected
+
+
 def test_weekdays_count_from_monday():
     days = np.arange(-3, 10) * DAY
     assert weekday(days).tolist() == [as_datetime(day).weekday() for day in days]

@@ -72,14 +72,23 @@ def test_any_filter_gives_the_right_number_of_open_allowed_places_with_unchanged
         assert (np.diff(found_scores) <= 0).all()
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_pruning_keeps_what_a_stable_sort_keeps(seed):
+@pytest.mark.parametrize("seed", range(10))
+def test_pruning_keeps_what_a_stable_sort_keeps_and_heeds_the_floor_only_with_enough_places_above_it(seed):
     rng = np.random.default_rng(seed)
-    request, widths = np.sort(rng.integers(6, size=200)), rng.integers(1, 40, size=6)
-    scores, allowed = rng.integers(8, size=200).astype(float), rng.random(200) < 0.7
-    expected = [
-        index
-        for row, width in enumerate(widths)
-        for index in sorted(np.flatnonzero((request == row) & allowed), key=lambda index: -scores[index])[:width]
-    ]
-    assert list(strongest(request, scores, allowed, widths)) == sorted(expected)
+    request, widths, k = np.sort(rng.integers(6, size=200)), rng.integers(1, 40, size=6), rng.integers(1, 20, size=6)
+    scores, places, floor = rng.integers(8, size=200).astype(float), rng.integers(3, size=200), 8 * rng.random(6)
+    expected = []
+    for row, width in enumerate(widths):
+        own = np.flatnonzero((request == row) & (places > 0))
+        above = own[scores[own] >= floor[row]]
+        expected += sorted(above if places[above].sum() >= k[row] else own, key=lambda index: -scores[index])[:width]
+    assert list(strongest(request, scores, places, floor, k, widths)) == sorted(expected)
+
+
+@pytest.mark.parametrize("k", [1, 10, 40])
+def test_k_places_reach_the_floor_which_spares_most_beams(model, contexts, exhaustive, k):
+    with torch.no_grad():
+        floor = model.generator.floor(model.generator.start(contexts), np.full(REQUESTS, k))
+    kth_best = np.exp(np.sort(exhaustive, axis=1)[:, -k])
+    assert (floor <= kth_best * (1 + 1e-9)).all()
+    assert np.median(floor / kth_best) > 0.3

@@ -30,3 +30,10 @@ def test_a_random_choice_ignores_distance_but_repeats_for_the_same_request():
 @pytest.mark.parametrize("collisions", ["suffix", "closest", "random", "opq"])
 def test_every_way_to_resolve_collisions_fills_the_list(collisions):
     assert len(set(ids(chain(collisions).recommend("u0", k=25)))) == 25
+
+
+@pytest.mark.parametrize("collisions", ["suffix", "closest", "random", "opq"])
+def test_no_filter_changes_a_score_however_collisions_are_resolved(collisions):
+    model = chain(collisions)
+    best = model.recommend("u0", time="2025-02-01T12:00", k=1).places
+    assert model.recommend("u0", time="2025-02-01T12:00", include=[best[0].place_id]).places == best

@@ -132,6 +132,18 @@ def test_values_cut_from_a_frame_are_taken_as_they_are(model):
     assert model.recommend(**typed, include=np.array(some)) == model.recommend(**plain, include=some)
 
 
+def test_numpy_times_inside_a_history_are_local_times_too(model):
+    replies = [
+        model.recommend(history=[{"place_id": "sim003", "time": time}], time=NOON)
+        for time in (
+            "2025-05-28T11:00",
+            np.datetime64("2025-05-28T11:00", "ns"),
+            np.datetime64("2025-05-28T11:00", "s"),
+        )
+    ]
+    assert replies[0] == replies[1] == replies[2]
+
+
 def test_a_category_is_found_by_any_of_its_parts():
     places = places_at([1.0, 1.1, 1.2, 1.3], [2.0] * 4, category=["Gym / Fitness", "Sport > Gym", "Gymnastics", None])
     model = wherenext.fit(places, wander(["p0", "p1"]), compact=BARELY)

@@ -42,7 +42,7 @@ def test_a_refit_without_tables_trains_on_the_updated_log(run, city, folder, tmp
     assert code == 0
     assert "Training on 6,000 visits" in messages
     changed = {name for name, checksum in read_manifest(folder).sha256.items() if checksum != before[name]}
-    assert changed == {"settings.json", "curve.json", "generator/compact.safetensors"}
+    assert changed == {"settings.json", "curve.json", "generator/compact.json", "generator/compact.safetensors"}
 
 
 @pytest.mark.parametrize("settings", [{"tokenizer": "pro-geo"}, {"compact": {"width": 16}}, {"generator": "other"}])
@@ -109,3 +109,13 @@ def test_a_damaged_checkpoint_is_named_and_passed_over(interrupted, caplog):
     checkpoint.write_bytes(checkpoint.read_bytes()[:-5])
     wherenext.fit(PLACES, VISITS, compact=SHORT, out=interrupted)
     assert f"{checkpoint} is damaged" in caplog.text
+
+
+def test_a_model_of_searches_learns_to_use_histories_when_it_is_refitted_on_them(tmp_path):
+    searches = pa.table({"place_id": VISITS["place_id"], "query": ["tea"] * 60, "lat": [1.0] * 60, "lon": [2.0] * 60})
+    wherenext.fit(PLACES, searches, out=tmp_path / "model", compact=BARELY)
+    loyal = pa.concat_tables(
+        [wander([f"p{row}"], users=1).set_column(0, "user_id", [[f"u{row}"] * 60]) for row in range(12)]
+    )
+    model = wherenext.fit(PLACES, loyal, start=tmp_path / "model", compact={"training": {"epochs": 1, "cooldown": 1}})
+    assert [ids(model.recommend(user, near=(1, 2), k=1)) for user in ("u5", "u9")] == [["p5"], ["p9"]]

@@ -183,3 +183,12 @@ def test_a_folder_that_is_no_model_is_left_alone(tmp_path):
     with pytest.raises(wherenext.ModelError, match="not a wherenext model"):
         update(tmp_path, close="p0")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_update_gives_the_network_no_input_that_it_was_not_trained_on(tmp_path):
+    places, here = places_at([1.0, 1.01, 1.02], [2.0] * 3), {"near": (1, 2)}
+    searches = pa.table({"place_id": ["p0", "p1"] * 20, "query": ["tea"] * 40, "lat": [1.0] * 40, "lon": [2.0] * 40})
+    wherenext.fit(places, searches, out=tmp_path / "model", compact=BARELY)
+    update(tmp_path / "model", visits=wander(["p2"], count=1))
+    model = wherenext.load(tmp_path / "model")
+    assert model.recommend(time="2025-06-02T08:00", **here) == model.recommend(time="2025-06-07T22:00", **here)

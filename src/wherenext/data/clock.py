@@ -1,20 +1,28 @@
 """Instants and local times. Both are whole seconds: since 1970 in UTC, and since 1970 on the local wall clock."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from operator import sub
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pyarrow as pa
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints
 
 HOUR = 3600
 DAY = 24 * HOUR
 EPOCH = datetime(1970, 1, 1)
-# Clocks change only on a quarter of an hour.
-QUARTER = HOUR // 4
+EPOCH_INSTANT = EPOCH.replace(tzinfo=UTC)
+TIME_BITS = 40
+"""Room for any time, so that a number and a time can be sorted as one key."""
+# No clock has changed twice within so short a time.
+SHORTEST_SEASON = 4 * DAY
+LONG_YEAR = 92 * SHORTEST_SEASON
+
+LookUp = Callable[[str, int], int]
+"""Gives a zone's offset at a time."""
 
 
 def zones_at(lat: Floats, lon: Floats) -> list[str]:
@@ -34,6 +42,13 @@ def to_instant(local: Ints, zones: Ints, names: Sequence[str]) -> Ints:
     return local - _offsets(local, zones, names, _offset_at_local)
 
 
+def to_seconds(moments: Sequence[datetime]) -> tuple[Ints, Bools]:
+    """Return each time in seconds since 1970, and whether that is an instant rather than a wall-clock time."""
+    is_instant = [moment.tzinfo is not None for moment in moments]
+    spans = map(sub, moments, map((EPOCH, EPOCH_INSTANT).__getitem__, is_instant))
+    return np.array([span.days * DAY + span.seconds for span in spans], np.int64), np.array(is_instant, bool)
+
+
 def as_datetime(local: int) -> datetime:
     """Return a wall-clock time as a datetime without a zone."""
     return EPOCH + timedelta(seconds=int(local))
@@ -48,28 +63,41 @@ def weekday(local: Ints) -> Ints:
     return (local // DAY + EPOCH.weekday()) % 7
 
 
-def _offsets(
-    seconds: Ints, zones: Ints, names: Sequence[str], look_up: Callable[[str, int], int], span: int = DAY
-) -> Ints:
-    """Look up each distinct day once, and only a day on which the clock changes by its quarters of an hour."""
-    keys = pa.array(seconds // span * len(names) + zones if len(names) > 1 else seconds // span).dictionary_encode()
-    spans = [(names[key % len(names)], key // len(names) * span) for key in keys.dictionary.to_pylist()]
-    first = np.array([look_up(zone, start) for zone, start in spans], np.int32)
-    changes = first != np.array([look_up(zone, start + span - QUARTER) for zone, start in spans], np.int32)
-    numbers = np.asarray(keys.indices)
-    offsets = first.take(numbers)
-    if changes.any():
-        rows = np.flatnonzero(changes.take(numbers))
-        offsets[rows] = _offsets(seconds[rows], zones[rows], names, look_up, QUARTER)
-    return offsets
+def _offsets(seconds: Ints, zones: Ints, names: Sequence[str], look_up: LookUp) -> Ints:
+    """Search one sorted table of the clock changes in these zones and years."""
+    if not len(seconds):
+        return seconds
+    years = range(int(seconds.min()) // LONG_YEAR, int(seconds.max()) // LONG_YEAR + 1)
+    present = np.bincount(zones).nonzero()[0].tolist() if len(names) > 1 else [0]
+    changes = [
+        ((zone << TIME_BITS) + start, offset)
+        for zone in present
+        for year in years
+        for start, offset in _changes(names[zone], year, look_up)
+    ]
+    starts, offsets = np.array(changes).T
+    keys = (zones.astype(np.int64) << TIME_BITS) + seconds if len(names) > 1 else seconds
+    return np.asarray(offsets.take(starts[1:].searchsorted(keys, "right")))
 
 
 @lru_cache(maxsize=1 << 16)
+def _changes(zone: str, year: int, look_up: LookUp) -> list[tuple[int, int]]:
+    """Return the second from which each offset of the year holds, and that offset."""
+    changes = [(year * LONG_YEAR, look_up(zone, year * LONG_YEAR))]
+    for start in range(year * LONG_YEAR, (year + 1) * LONG_YEAR, SHORTEST_SEASON):
+        if (offset := look_up(zone, start + SHORTEST_SEASON)) != changes[-1][1]:
+            changes.append((_first_second(range(start, start + SHORTEST_SEASON), zone, offset, look_up), offset))
+    return changes
+
+
+def _first_second(seconds: range, zone: str, offset: int, look_up: LookUp) -> int:
+    return seconds.start + bisect_left(seconds, True, key=lambda second: look_up(zone, second) == offset)
+
+
 def _offset_at_instant(zone: str, instant: int) -> int:
     return _seconds_east(as_datetime(instant).replace(tzinfo=UTC).astimezone(ZoneInfo(zone)))
 
 
-@lru_cache(maxsize=1 << 16)
 def _offset_at_local(zone: str, local: int) -> int:
     return _seconds_east(as_datetime(local).replace(tzinfo=ZoneInfo(zone)))
 

@@ -15,6 +15,7 @@ class Contexts:
     """B situations. The history of number `i` is the rows `start[i]:stop[i]` of `trails`, oldest first."""
 
     trails: Visits
+    """Where this is a generator's very own log, the situations are its rows, and are shown nothing that came later."""
     start: Ints
     stop: Ints
     user: Ints

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,8 +83,7 @@ class Places:
 
     def rows(self, ids: Iterable[str]) -> Ints:
         """Return the row of each ID, or −1 for an unknown one."""
-        row_of = self._row_of_id.get
-        return np.array([row_of(place_id, -1) for place_id in ids], np.int32)
+        return np.fromiter(map(self._row_of_id.get, ids, repeat(-1)), np.int32)
 
     def rows_of(self, other: "Places") -> Ints:
         """Return the row here of each of the other catalogue's places, or −1."""

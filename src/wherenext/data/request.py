@@ -13,12 +13,14 @@ MOST_RESULTS = 1_000
 MOST_HISTORY = 100_000
 MOST_LISTED = 1_000_000
 LONGEST_QUERY = 500
+HEAVIEST = 1e9
+# The lower bound refuses 1430 and 20120403, which would otherwise pass as seconds since 1970.
+EARLIEST, LATEST = datetime(1971, 1, 1), datetime(2200, 1, 1)
 
 # IDs are text, but a caller who writes 42 means "42".
 RULES = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True)
 
-# The lower bound refuses 1430 and 20120403, which would otherwise pass as seconds since 1970.
-Time = Annotated[datetime, Field(ge=datetime(1971, 1, 1), lt=datetime(2200, 1, 1))]
+Time = Annotated[datetime, Field(ge=EARLIEST, lt=LATEST)]
 Listed = Annotated[list[str], Field(max_length=MOST_LISTED)]
 Cap = Annotated[int, Field(ge=1, le=MOST_RESULTS)]
 
@@ -27,7 +29,7 @@ Cap = Annotated[int, Field(ge=1, le=MOST_RESULTS)]
 class PastVisit(TypedDict):
     place_id: str
     time: Time
-    weight: NotRequired[Annotated[float, Field(gt=0, le=1e9)]]
+    weight: NotRequired[Annotated[float, Field(gt=0, le=HEAVIEST)]]
 
 
 class Request(BaseModel):
@@ -80,7 +82,9 @@ class Request(BaseModel):
 def _plain(value: Any) -> Any:
     """Return NumPy's numbers, times and arrays as Python's own, since requests are often cut from a frame."""
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: each if type(each) is str else _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [each if type(each) is str else _plain(each) for each in value]
     if getattr(getattr(value, "dtype", None), "kind", None) == "M":
         value = value.astype("datetime64[us]")
     return value.tolist() if hasattr(value, "tolist") else value

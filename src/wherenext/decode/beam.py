@@ -13,6 +13,7 @@ from wherenext.generators.seam import Frontier, Generator
 
 EXHAUSTIVE_UP_TO = 4
 """With no more eligible places than this many beam widths, all of them are scored."""
+ROUNDING, TINY = 1e-9, np.finfo(float).tiny
 
 
 class Ids(NamedTuple):
@@ -33,7 +34,9 @@ def beam_search(generator: Generator, contexts: Contexts, eligible: Eligible, k:
     widths = np.maximum(beams, 2 * k)
     widths = np.where(eligible.counts <= EXHAUSTIVE_UP_TO * widths, eligible.counts, widths)
 
-    state = generator.start(contexts, eligible.allows)
+    # Places that share an ID share its probability, so one that is eligible makes all of them wanted.
+    state = generator.start(contexts, lambda request, place: eligible.under(request, trie.paths[place, levels - 1]) > 0)
+    floor = np.log(generator.floor(state, k) * (levels == trie.depth) + TINY) - ROUNDING
     frontier = Frontier.at_root(trie, len(contexts))
     totals: Floats = np.zeros(len(contexts))
     while True:
@@ -41,7 +44,7 @@ def beam_search(generator: Generator, contexts: Contexts, eligible: Eligible, k:
         request = frontier.request[frontier.beam]
         totals = totals[frontier.beam] + scores.to("cpu", torch.float64).numpy()
         finished = frontier.level + 1 == levels
-        kept = strongest(request, totals, eligible.under(request, frontier.child) > 0, k if finished else widths)
+        kept = strongest(request, totals, eligible.under(request, frontier.child), floor, k, k if finished else widths)
         totals = totals[kept]
         if finished or len(kept) == 0:
             return Ids(request[kept], frontier.child[kept], totals)

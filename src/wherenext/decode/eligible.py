@@ -45,7 +45,7 @@ class Eligible:
         """Return how many eligible places each request has under the node beside it."""
         trie, in_business = self._leaves.trie, self._leaves.open_under[nodes]
         if len(self._keys) == 0:
-            return np.where(self._inverted[requests], in_business, 0)
+            return np.asarray(self._inverted[requests] * in_business)
         first = requests * len(trie.order) + trie.first_leaf[nodes]
         listed = np.searchsorted(self._keys, first + trie.size[nodes]) - np.searchsorted(self._keys, first)
         return np.where(self._inverted[requests], in_business - listed, listed)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints, compiled
+from wherenext.arrays import Floats, Ints, compiled
 from wherenext.topk import top_k
 
 
@@ -31,16 +31,24 @@ def positions(groups: Ints) -> Ints:
 
 
 @compiled
-def strongest(request: Ints, scores: Floats, allowed: Bools, widths: Ints) -> Ints:
-    """Return, in order, the indices of each request's `widths` best allowed scores. `request` is sorted."""
+def strongest(request: Ints, scores: Floats, places: Ints, floor: Floats, k: Ints, most: Ints) -> Ints:
+    """Return, in order, the indices of each request's `most` best scores that have any `places`. `request` is sorted.
+
+    Scores under the request's `floor` are left out, as long as the others have `k` places between them.
+    """
     kept, candidates, own = np.empty(len(scores), np.int64), np.empty(len(scores), np.int64), np.empty(len(scores))
-    total = found = 0
-    for index in range(len(scores)):
-        candidates[found], own[found] = index, scores[index]
-        found += allowed[index]
-        if index + 1 == len(scores) or request[index + 1] != request[index]:
-            for chosen in top_k(own[:found], widths[request[index]]):
-                kept[total] = candidates[chosen]
-                total += 1
-            found = 0
+    total = start = 0
+    while start < len(scores):
+        number, stop, reaching = request[start], start, 0
+        while stop < len(scores) and request[stop] == number:
+            reaching += places[stop] * (scores[stop] >= floor[number])
+            stop += 1
+        bar, found = floor[number] if reaching >= k[number] else -np.inf, 0
+        for index in range(start, stop):
+            candidates[found], own[found] = index, scores[index]
+            found += (places[index] > 0) & (scores[index] >= bar)
+        for chosen in top_k(own[:found], most[number]):
+            kept[total] = candidates[chosen]
+            total += 1
+        start = stop
     return kept[:total]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, spread
+from wherenext.arrays import Ints, spread
+from wherenext.data.contexts import Contexts
 from wherenext.decode.beam import Ids
 from wherenext.decode.eligible import Eligible
 from wherenext.decode.ranking import Ranking, positions
@@ -15,7 +16,7 @@ OVERFLOW_PENALTY = 30.0
 """Taken from the log score of an ID's further places, which only fill a list that would otherwise be short."""
 
 
-def resolve(corpus: Corpus, ids: Ids, eligible: Eligible, k: Ints, lat: Floats, lon: Floats, closest: bool) -> Ranking:
+def resolve(corpus: Corpus, ids: Ids, eligible: Eligible, k: Ints, contexts: Contexts, closest: bool) -> Ranking:
     """Return each request's `k` best places. Those of one ID go by distance if `closest`, else in a random order."""
     trie = corpus.trie
     if corpus.levels == trie.depth:
@@ -24,7 +25,7 @@ def resolve(corpus: Corpus, ids: Ids, eligible: Eligible, k: Ints, lat: Floats, 
     owner, leaves = spread(trie.first_child[ids.node], trie.first_child[ids.node + 1])
     allowed = eligible.under(ids.request[owner], leaves) > 0
     owner, place = owner[allowed], trie.first_place(leaves[allowed])
-    request = ids.request[owner]
+    request, (lat, lon) = ids.request[owner], contexts.here(corpus.places)
     if closest:
         remoteness = distance_km(lat[request], lon[request], corpus.places.lat[place], corpus.places.lon[place])
     else:

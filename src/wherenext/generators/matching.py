@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, compiled
+from wherenext.arrays import Floats, Ints, compiled, offsets
 from wherenext.data.places import Places
-from wherenext.describe.grams import count_grams, fold
+from wherenext.describe.grams import BUCKETS, count_grams, fold
 from wherenext.topk import top_k
 
 FIELDS = (("name", "brand"), ("category",), ("address", "city"), ("description",))
@@ -49,16 +49,17 @@ class TextIndex:
     """An inverted index from character n-grams to places, weighted by the square of each gram's rarity."""
 
     def __init__(self, places: Places) -> None:
-        held = [
-            count_grams([" ".join(parts) for parts in zip(*map(places.text, columns), strict=True)]).sign()
-            for columns in FIELDS
-        ]
-        # Bit f of a posting says that field f holds the gram.
-        postings = sum((grams * (1 << field) for field, grams in enumerate(held[1:], 1)), held[0]).tocsc()
-        weights = np.log((len(places) + 2) / (np.diff(postings.indptr) + 1)).astype(np.float32) ** 2
-        norms = [grams @ weights for grams in (postings.sign(), *held[:NAMED_FIELDS])]
-        totals = np.column_stack([*norms, np.diff(held[0].indptr)]).astype(np.float32)
-        self._arrays = postings.indptr, postings.indices, postings.data.astype(np.uint8), weights, totals
+        # Most texts repeat, so each distinct one is counted once.
+        number_of: dict[str, int] = {}
+        texts = np.empty((len(places), len(FIELDS)), np.int32)
+        for field, columns in enumerate(FIELDS):
+            rows = zip(*map(places.text, columns), strict=True)
+            texts[:, field] = [number_of.setdefault(" ".join(parts), len(number_of)) for parts in rows]
+        grams = count_grams(list(number_of))
+        holders = _count_holders(texts, grams.indptr, grams.indices)
+        starts, weights = offsets(holders), np.log((len(places) + 2) / (holders + 1)).astype(np.float32) ** 2
+        places_by_gram, fields, totals = _post(texts, grams.indptr, grams.indices, starts, weights)
+        self._arrays = starts, places_by_gram, fields, weights, totals
 
     def match(self, queries: Sequence[str]) -> Matches:
         grams = count_grams(queries)
@@ -73,6 +74,40 @@ def text_index(places: Places) -> TextIndex:
     if places not in _indexes:
         _indexes[places] = TextIndex(places)
     return _indexes[places]
+
+
+@compiled
+def _count_holders(texts: Ints, text_starts: Ints, grams: Ints) -> Ints:
+    """Return how many places hold each gram, given each place's texts [places, fields]."""
+    counts, last_holder = np.zeros(BUCKETS, np.int32), np.full(BUCKETS, -1, np.int32)
+    for place in range(len(texts)):
+        for text in texts[place]:
+            for gram in grams[text_starts[text] : text_starts[text + 1]]:
+                counts[gram] += last_holder[gram] != place
+                last_holder[gram] = place
+    return counts
+
+
+@compiled
+def _post(texts: Ints, text_starts: Ints, grams: Ints, starts: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """Return each posting's place and a bit for each field that holds its gram, and each place's totals.
+
+    Those are the weight of all its grams, that of each named field, and how many grams its name has.
+    """
+    holders, fields = np.empty(starts[-1], np.int32), np.zeros(starts[-1], np.uint8)
+    totals, ends = np.zeros((len(texts), NAMED_FIELDS + 2), np.float32), starts[:-1].copy()
+    for place in range(len(texts)):
+        for field, text in enumerate(texts[place]):
+            for gram in grams[text_starts[text] : text_starts[text + 1]]:
+                if ends[gram] == starts[gram] or holders[ends[gram] - 1] != place:
+                    holders[ends[gram]] = place
+                    ends[gram] += 1
+                    totals[place, 0] += weights[gram]
+                fields[ends[gram] - 1] |= 1 << field
+                if field < NAMED_FIELDS:
+                    totals[place, 1 + field] += weights[gram]
+                totals[place, -1] += field == 0
+    return holders, fields, totals
 
 
 @compiled

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wherenext.arrays import Bools, Floats, Ints, spread
+from wherenext.arrays import Bools, Floats, Ints, compiled
 from wherenext.data.contexts import Contexts
 from wherenext.data.places import Places
 from wherenext.data.visits import Visits
@@ -74,6 +74,8 @@ class Frontier:
     """[branches] The beam that each branch extends."""
     child: Ints
     """[branches] The node that each branch reaches."""
+    shift: Ints
+    """[beams] From the number of a child to that of the branch that reaches it."""
 
     @classmethod
     def at_root(cls, trie: Trie, requests: int) -> Self:
@@ -86,12 +88,24 @@ class Frontier:
 
     def branch_to(self, trie: Trie, beams: Ints, places: Ints) -> Ints:
         """Return the branch of each beam that leads to the place beside it, which must lie under that beam."""
-        first_branch = np.searchsorted(self.beam, np.arange(len(self.node)))
-        return np.asarray((first_branch - trie.first_child[self.node])[beams] + trie.paths[places, self.level])
+        return np.asarray(self.shift[beams] + trie.paths[places, self.level])
 
     @classmethod
     def _under(cls, trie: Trie, level: int, request: Ints, node: Ints, source: Ints) -> Self:
-        return cls(level, request, node, source, *spread(trie.first_child[node], trie.first_child[node + 1]))
+        return cls(level, request, node, source, *_branch_out(trie.first_child, node))
+
+
+@compiled
+def _branch_out(first_child: Ints, nodes: Ints) -> tuple[Ints, Ints, Ints]:
+    shift, count = np.empty(len(nodes), np.int64), 0
+    for beam, node in enumerate(nodes):
+        shift[beam] = count - first_child[node]
+        count += first_child[node + 1] - first_child[node]
+    beams, children = np.empty(count, np.int64), np.empty(count, np.int64)
+    for beam, node in enumerate(nodes):
+        for child in range(first_child[node], first_child[node + 1]):
+            beams[child + shift[beam]], children[child + shift[beam]] = beam, child
+    return beams, children, shift
 
 
 class Generator(Protocol):
@@ -113,6 +127,12 @@ class Generator(Protocol):
         they draw no beams. The probability of a wanted place must not change.
         """
 
+    def floor(self, state: Any, k: Ints) -> Floats:
+        """Return, from the start state, a probability that `k` wanted places of each request reach, or 0.
+
+        It is a hint too: the search spends no beams on prefixes below it.
+        """
+
     def step(self, state: Any, frontier: Frontier) -> tuple[Any, Tensor]:
         """Return the next state and the log-probability of each branch given its beam, differentiably.
 
@@ -125,8 +145,11 @@ class Generator(Protocol):
     def loss(self, lesson: Any) -> Tensor:
         """Return the mean supervised loss of one batch."""
 
-    def over(self, corpus: Corpus) -> Self:
-        """Return a generator that shares these weights and draws on another catalogue or log."""
+    def over(self, corpus: Corpus, to_learn: bool = False) -> Self:
+        """Return a generator that shares these weights and draws on another catalogue or log.
+
+        It keeps to the kinds of input that the weights were trained on, unless it is `to_learn` from the new log.
+        """
 
     def save(self, folder: Path) -> None:
         """Write the weights into a new folder, as JSON and safetensors."""

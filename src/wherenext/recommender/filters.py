@@ -12,6 +12,7 @@ from wherenext.data.visits import NONE
 from wherenext.decode.eligible import EVERYWHERE, Selection
 from wherenext.describe.grams import fold
 from wherenext.geo import chord_km, distance_km, to_points
+from wherenext.recommender.groups import Groups, Narrowed
 from wherenext.recommender.situate import note_unknown
 
 NOWHERE = np.empty(0, np.int64)
@@ -28,15 +29,15 @@ class Filters:
         allowed = None if request.include is None else self._rows(request.include, "include", notes)
         if request.radius_km is not None:
             allowed = self._within(allowed, lat, lon, request.radius_km, notes)
-        if request.categories is not None:
-            allowed = self._of_categories(allowed, request.categories, notes)
+        within = {} if request.categories is None else self._of_categories(request.categories, notes)
 
         barred = self._rows(request.exclude, "exclude", notes) if request.exclude else NOWHERE
         if request.new_only:
             barred = np.union1d(barred, visited)
-        if allowed is not None:
-            return Selection(np.setdiff1d(allowed, barred, assume_unique=True), inverted=False)
-        return Selection(barred, inverted=True) if len(barred) else EVERYWHERE
+        places = barred if allowed is None else np.setdiff1d(allowed, barred, assume_unique=True)
+        if within:
+            return Narrowed(places, allowed is None, within)
+        return Selection(places, allowed is None) if allowed is not None or len(barred) else EVERYWHERE
 
     def _rows(self, ids: list[str], key: str, notes: list[str]) -> Ints:
         rows = self._places.rows(ids)
@@ -53,20 +54,17 @@ class Filters:
             allowed = np.array(places.tree.query_ball_point(to_points(lat, lon), chord_km(radius_km) + 1e-6), np.int64)
         return allowed[distance_km(lat, lon, places.lat[allowed], places.lon[allowed]) <= radius_km]
 
-    def _of_categories(self, allowed: Ints | None, names: list[str], notes: list[str]) -> Ints:
-        category, called = self._categories
+    def _of_categories(self, names: list[str], notes: list[str]) -> dict[Groups, list[int]]:
+        groups, called = self._categories
         note_unknown([name for name in names if fold(name) not in called], "categories", notes)
-        wanted = [number for name in names for number in called.get(fold(name), ())]
-        if allowed is None:
-            return np.flatnonzero(np.isin(category, wanted, kind="table")) if wanted else NOWHERE
-        return allowed[np.isin(category[allowed], wanted)]
+        return {groups: list({number for name in names for number in called.get(fold(name), ())})}
 
     @cached_property
-    def _categories(self) -> tuple[Ints, dict[str, list[int]]]:
-        """Each place's category as a number, and the numbers that each folded name, or part of a name, calls for."""
+    def _categories(self) -> tuple[Groups, dict[str, list[int]]]:
+        """The places by category, and the numbers that each folded name, or part of a name, calls for."""
         category, names = self._places.labels("category")
         called: dict[str, list[int]] = {}
         for number, name in enumerate(names):
             for part in {fold(part) for part in (name, *CATEGORY_PARTS.split(name))} - {""}:
                 called.setdefault(part, []).append(number)
-        return category, called
+        return Groups(category), called

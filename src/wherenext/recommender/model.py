@@ -1,20 +1,24 @@
 """The fitted model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
+import torch
 
-from wherenext.arrays import Ints
+from wherenext.arrays import Ints, even_slices, offsets
 from wherenext.config.settings import COMPACT, Settings
 from wherenext.data.contexts import Contexts
+from wherenext.data.histories import Histories
 from wherenext.data.places import Places
 from wherenext.data.request import Reply, Request
+from wherenext.data.request_table import as_request_table, read_rows
 from wherenext.data.visits import Visits
 from wherenext.decode.beam import beam_search
 from wherenext.decode.eligible import Eligible, Leaves, Selection
@@ -22,6 +26,7 @@ from wherenext.decode.ranking import Ranking
 from wherenext.decode.resolve import resolve
 from wherenext.errors import InputError
 from wherenext.generators.seam import Generator
+from wherenext.geo import distance_km
 from wherenext.recommender import contents, folder
 from wherenext.recommender.caps import Caps
 from wherenext.recommender.catalogue import Catalogue
@@ -29,9 +34,12 @@ from wherenext.recommender.filters import Filters
 from wherenext.recommender.queries import Queries
 from wherenext.recommender.reach import Reach
 from wherenext.recommender.reasons import Reasons
-from wherenext.recommender.replies import Replies
+from wherenext.recommender.replies import REPLY, Answers, Replies
 from wherenext.recommender.situate import situate
+from wherenext.threads import Threads
 from wherenext.train.supervised import Check
+
+FEWEST_FOR_A_CORE = 64
 
 Item = TypeVar("Item")
 
@@ -42,9 +50,7 @@ class Recommender:
     def __init__(self, settings: Settings, catalogue: Catalogue, generator: Generator, curve: Sequence[Check]) -> None:
         self.settings, self.catalogue, self.generator, self.curve = settings, catalogue, generator, curve
         generator.network.eval()
-        if settings.generator == COMPACT:
-            # A matrix product rounds differently in batches of different sizes. In float64 no reply shows it.
-            generator.network.double()
+        self._has_indexes = False
 
     def __repr__(self) -> str:
         sizes = f"{len(self.places):,} places, {len(self.visits):,} visits, {len(self.visits.users):,} users"
@@ -85,14 +91,28 @@ class Recommender:
 
     def recommend_many(self, requests: Iterable[Request | dict[str, Any]]) -> list[Reply]:
         """Answer requests in batches, which is many times faster than one by one and gives the same replies."""
-        checked = map(Request.checked, requests)
-        return [reply for batch in batches(checked, self.generator.requests_per_batch) for reply in self._answer(batch)]
+        checked = [Request.checked(request) for request in requests]
+        parts = self._in_batches(lambda rows: self._replies.objects(self._answer(checked[rows])), len(checked))
+        return [reply for part in parts for reply in part]
+
+    def recommend_table(self, requests: Any) -> pa.Table:
+        """Answer a pandas, Polars or Arrow table whose columns are keys of a request. This is the fastest way.
+
+        The reply to each row is a row of `places`, `notes` and `error`. A bad row spoils no other.
+        """
+        table = as_request_table(requests)
+
+        def answer(rows: slice) -> pa.Table:
+            accepted, histories, errors = read_rows(table[rows])
+            return self._replies.table(self._answer(accepted, histories) if accepted else None, errors)
+
+        return pa.concat_tables([REPLY.empty_table(), *self._in_batches(answer, len(table))])
 
     def rank(self, contexts: Contexts, eligible: Eligible, k: Ints, beams: int | None = None) -> Ranking:
         """Return the best eligible places for each context."""
         ids = beam_search(self.generator, contexts, eligible, k, beams or self.generator.beams)
         closest = self.settings.tokenizer.collisions == "closest"
-        return resolve(self.generator.corpus, ids, eligible, k, *contexts.here(self.places), closest)
+        return resolve(self.generator.corpus, ids, eligible, k, contexts, closest)
 
     def eligible(self, contexts: Contexts, selections: Sequence[Selection]) -> Eligible:
         """Return the selected places that are in business, open at each context's time, and in range of it."""
@@ -106,9 +126,25 @@ class Recommender:
     def queries(self) -> Queries:
         return Queries(self.generator.corpus)
 
-    def _answer(self, requests: Sequence[Request]) -> list[Reply]:
+    def _in_batches(self, answer: Callable[[slice], Item], count: int) -> list[Item]:
+        """Answer `count` requests in even batches. The compact network is too small to share a batch among cores."""
+        size = self.generator.requests_per_batch
+        if self.settings.generator != COMPACT:
+            return [answer(rows) for rows in even_slices(count, size)]
+        cores = min(torch.get_num_threads(), count // FEWEST_FOR_A_CORE)
+        if cores <= 1:
+            with self._threads.alone():
+                return [answer(rows) for rows in even_slices(count, size)]
+        if not self._has_indexes:
+            # Otherwise each thread would build its own.
+            self.recommend()
+            self._has_indexes = True
+        with self._threads.pool(cores) as pool:
+            return list(pool.map(answer, even_slices(count, size, cores)))
+
+    def _answer(self, requests: Sequence[Request], histories: Histories | None = None) -> Answers:
         notes: list[list[str]] = [[] for _ in requests]
-        contexts = situate(requests, self.places, self.visits, notes)
+        contexts = situate(requests, self.places, self.visits, notes, histories)
         contexts = replace(contexts, query=self.queries.vet(contexts.query, notes))
         lat, lon = contexts.here(self.places)
         visited = (contexts.trails.place[start:stop] for start, stop in zip(contexts.start, contexts.stop, strict=True))
@@ -118,14 +154,17 @@ class Recommender:
             notes[lost].append("Without a location, the places' delivery ranges were not checked.")
 
         ranking = self._search(requests, contexts, selections)
-        replies = self._replies.of(ranking, lat, lon, notes)
-        for number, (request, reply) in enumerate(zip(requests, replies, strict=True)):
-            if len(reply.places) < request.k:
+        owner, place = ranking.request, ranking.place
+        bounds = offsets(np.bincount(owner, minlength=len(requests)))
+        km = distance_km(lat[owner], lon[owner], self.places.lat[place], self.places.lon[place])
+        reasons: list[str | None] = [None] * len(place)
+        for number, (request, (start, stop)) in enumerate(zip(requests, pairwise(bounds.tolist()), strict=True)):
+            if stop - start < request.k:
                 limits = "within reach and the caps" if request.has_caps else "within reach"
-                reply.notes.append(f"Fewer than {request.k} places are {limits}: {len(reply.places)}.")
+                notes[number].append(f"Fewer than {request.k} places are {limits}: {stop - start}.")
             if request.reasons:
-                self._reasons.add(reply, contexts, number)
-        return replies
+                reasons[start:stop] = self._reasons.of(contexts, number, place[start:stop], km[start:stop])
+        return Answers(bounds, place, ranking.log_score, km, reasons, notes)
 
     def _search(self, requests: Sequence[Request], contexts: Contexts, selections: list[Selection]) -> Ranking:
         def search(numbers: Ints, selections: list[Selection], k: Ints) -> Ranking:
@@ -135,6 +174,10 @@ class Recommender:
         if any(request.has_caps for request in requests):
             return self._caps.rank(requests, selections, search)
         return self.rank(contexts, self.eligible(contexts, selections), np.array([request.k for request in requests]))
+
+    @cached_property
+    def _threads(self) -> Threads:
+        return Threads()
 
     @cached_property
     def _reach(self) -> Reach:

@@ -1,12 +1,14 @@
 """A few words for each result. They are facts that anyone can count in the log, not the network's own account."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
-from wherenext.arrays import Ints
+from wherenext.arrays import Floats, Ints
 from wherenext.data.clock import DAY, HOUR
 from wherenext.data.contexts import Contexts
 from wherenext.data.places import Places
-from wherenext.data.request import Reply
 from wherenext.data.visits import Visits
 from wherenext.describe.grams import fold
 from wherenext.generators.matching import tidy
@@ -22,8 +24,8 @@ class Reasons:
         self._visits = np.bincount(log.place, minlength=len(places))
         self._category, self._category_names = places.labels("category")
 
-    def add(self, reply: Reply, contexts: Contexts, number: int) -> None:
-        """Give a reason to each result in the reply to one of the contexts."""
+    def of(self, contexts: Contexts, number: int, places: Ints, distances: Floats) -> Iterator[str]:
+        """Yield a reason for each result of one of the contexts."""
         span = slice(contexts.start[number], contexts.stop[number])
         history, local = contexts.trails.place[span], contexts.trails.local[span]
         apart = (local - contexts.local[number] + DAY // 2) % DAY - DAY // 2
@@ -31,14 +33,13 @@ class Reasons:
         after_last = history[1:][history[:-1] == history[-1:]]
         query = tidy(contexts.query[number])
 
-        for result in reply.places:
-            place, km = int(self._places.rows([result.place_id])[0]), result.distance_km
+        for place, km in zip(places.tolist(), distances.tolist(), strict=True):
             if visits := int((history == place).sum()):
                 habit = _returning(visits, int((at_this_hour == place).sum()), int((after_last == place).sum()))
             else:
                 habit = self._new(place, history)
-            parts = self._match(place, query), habit, "" if km is None else f"{km:,.1f} km"
-            result.reason = "; ".join(filter(None, parts))
+            parts = self._match(place, query), habit, "" if math.isnan(km) else f"{km:,.1f} km"
+            yield "; ".join(filter(None, parts))
 
     def _match(self, place: int, query: str) -> str:
         for column in MATCHED_COLUMNS if query else ():

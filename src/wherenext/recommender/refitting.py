@@ -54,7 +54,7 @@ def warm_start(start: Path, tables: Tables | None, settings: Settings) -> tuple[
     if tables is not None:
         catalogue, visits = _with_tables(catalogue, visits, tables, settings)
     catalogue = replace(catalogue, added=None)
-    return catalogue, generator.over(catalogue.corpus(visits))
+    return catalogue, generator.over(catalogue.corpus(visits), to_learn=True)
 
 
 def _with_tables(old: Catalogue, old_visits: Visits, tables: Tables, settings: Settings) -> tuple[Catalogue, Visits]:

@@ -1,7 +1,6 @@
 """Threads that each take a block of rows through every step while it is in their cache."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,11 +8,10 @@ from dataclasses import dataclass
 from math import ceil
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from wherenext.arrays import Floats
 from wherenext.progress import track
 from wherenext.sid.nearest import Search, fastest_search
+from wherenext.threads import Threads
 
 LARGE_JOB = 2e9
 """Multiplications in one pass, from which a job is worth a progress bar and the import of PyTorch."""
@@ -51,18 +49,7 @@ def start_workers(multiplications: float) -> Iterator[Workers]:
     """Start as many threads as the numeric libraries may use, so `OMP_NUM_THREADS` sets their number."""
     is_large = multiplications >= LARGE_JOB
     search = fastest_search() if is_large else Search
-    libraries = ThreadpoolController()
-    threads = min((library["num_threads"] for library in libraries.info()), default=os.cpu_count())
-
-    def start_no_more_threads() -> None:
-        if torch := sys.modules.get("torch"):
-            # PyTorch sets a thread's OpenMP limit on first use, and would undo ours.
-            torch.get_num_threads()
-        libraries.select(user_api="openmp").limit(limits=1)
-
-    pool = ThreadPoolExecutor(threads, initializer=start_no_more_threads)
-    with libraries.select(user_api="blas").limit(limits=1):
-        try:
-            yield Workers(pool, search, is_large)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    threads = Threads()
+    count = min((library["num_threads"] for library in threads.libraries.info()), default=os.cpu_count() or 1)
+    with threads.libraries.select(user_api="blas").limit(limits=1), threads.pool(count) as pool:
+        yield Workers(pool, search, is_large)

@@ -8,21 +8,20 @@ from wherenext.config.compact import Compact
 from wherenext.data.clock import DAY
 from wherenext.data.contexts import Contexts
 from wherenext.generators.compact.crowd import VISITORS, WEIGHT, Crowd, end_before
+from wherenext.generators.compact.facts import Facts
 from wherenext.generators.compact.features import FeatureMaker
 from wherenext.generators.compact.habits import HABITS, Habit
 from wherenext.generators.compact.leads import NEXT
-from wherenext.generators.compact.search import FIT
 
 
 def features_of(corpus, rows, **settings):
-    maker = FeatureMaker(corpus, Compact(**settings), longest_gap=30.0 * DAY)
+    maker = FeatureMaker(corpus, Compact(**settings), Facts(30.0 * DAY, has_times=True, has_searches=True))
     contexts = Contexts.before(corpus.visits, np.array(rows))
     return maker.make(contexts, maker.clocks(contexts))
 
 
 def counts(inputs):
-    """Return the counts behind the inputs that follow the query's fit."""
-    return np.expm1(2 * inputs[:, FIT:]) / 4
+    return np.expm1(2 * inputs) / 4
 
 
 @pytest.fixture(scope="module")

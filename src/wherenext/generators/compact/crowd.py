@@ -52,7 +52,12 @@ def end_before(ticks: Ints, start: int, stop: int, clock: int) -> int:
     """Return where the sorted `ticks[start:stop]` reach `clock`."""
     if stop == start or ticks[stop - 1] < clock:
         return stop
-    return start + int(np.searchsorted(ticks[start:stop], clock))
+    count = stop - start
+    while count > 1:
+        half = count // 2
+        start += half * (ticks[start + half - 1] < clock)
+        count -= half
+    return start
 
 
 @compiled

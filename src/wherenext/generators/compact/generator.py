@@ -5,13 +5,12 @@ The rest is spelled out over the whole trie, code by code. A prefix's probabilit
 """
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -19,37 +18,41 @@ from torch import Tensor
 from wherenext.arrays import Bools, Floats, Ints
 from wherenext.config.compact import Compact
 from wherenext.data.contexts import Contexts
-from wherenext.generators.compact.features import Candidates, FeatureMaker, Features, longest_usual_gap
+from wherenext.generators.compact.facts import Facts
+from wherenext.generators.compact.features import Candidates, FeatureMaker, Features
 from wherenext.generators.compact.lessons import Lesson, plan, stage
+from wherenext.generators.compact.named import Named
 from wherenext.generators.compact.network import Network, Scored, sum_by
 from wherenext.generators.compact.newcomers import Newcomers
 from wherenext.generators.compact.nodes import Nodes
+from wherenext.generators.compact.situation import Situations
 from wherenext.generators.queries import QueryWriter
 from wherenext.generators.seam import Corpus, Frontier, Wanted, walk
+from wherenext.topk import kth_largest_by
 
 FACTS_FILE = "compact.json"
 WEIGHTS_FILE = "compact.safetensors"
 MOST_CATEGORIES = 2000
 FOR_MATCHES = 0.999
+"""Of the rest, when a query has more good matches than seats."""
+NO_SHARE = 1e-13
+"""A probability that counts for nothing and keeps every gradient finite."""
 
 
-@dataclass(frozen=True, eq=False)
-class State:
+class State(NamedTuple):
     """The branches of the last step. Before the first, each request is a branch."""
 
-    features: Features
-    log_mass: Tensor
+    now: Situations
+    mass: Tensor
     """[branches]"""
-    log_spelled: Tensor
+    spelled: Tensor
     """[branches] The part of the mass that is spelled out."""
+    named: Named
+    """The other part, for the places that are still in the search."""
     prefix: Tensor
     """[beams, hidden] The network's state for each beam that the branches grew from."""
     beam: Ints
     """[branches]"""
-    named_branch: Ints
-    """The branch above each named place that is still in the search."""
-    named_place: Ints
-    named_mass: Tensor
 
 
 class CompactGenerator:
@@ -57,10 +60,10 @@ class CompactGenerator:
     beams = 48
 
     def __init__(
-        self, corpus: Corpus, settings: Compact, network: Network, categories: list[str], longest_gap: float
+        self, corpus: Corpus, settings: Compact, network: Network, categories: list[str], facts: Facts
     ) -> None:
         self.corpus, self.settings, self.network = corpus, settings, network
-        self._categories, self._longest_gap = categories, longest_gap
+        self._categories, self._facts, self._device = categories, facts, network.embeddings.device
 
     @classmethod
     def create(cls, corpus: Corpus, settings: Compact, seed: int) -> Self:
@@ -71,24 +74,26 @@ class CompactGenerator:
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             network = _new_network(corpus, settings, categories)
-        return cls(corpus, settings, network, categories, longest_usual_gap(corpus.visits))
+        return cls(corpus, settings, network, categories, Facts.of(corpus.visits))
 
     @classmethod
     def load(cls, folder: Path, corpus: Corpus, settings: Compact) -> Self:
         facts = json.loads((folder / FACTS_FILE).read_bytes())
+        categories = facts.pop("categories")
         with torch.random.fork_rng():
-            network = _new_network(corpus, settings, facts["categories"])
+            network = _new_network(corpus, settings, categories)
         network.load_state_dict(load_file(folder / WEIGHTS_FILE))
-        return cls(corpus, settings, network.eval(), facts["categories"], facts["longest_gap"])
+        return cls(corpus, settings, network.eval(), categories, Facts(**facts))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        facts = {"categories": self._categories, "longest_gap": self._longest_gap}
+        facts = {"categories": self._categories, **asdict(self._facts)}
         (folder / FACTS_FILE).write_text(json.dumps(facts), "utf-8")
-        save_file({name: weight.float() for name, weight in self.network.state_dict().items()}, folder / WEIGHTS_FILE)
+        save_file(self.network.state_dict(), folder / WEIGHTS_FILE)
 
-    def over(self, corpus: Corpus) -> Self:
-        return type(self)(corpus, self.settings, self.network, self._categories, self._longest_gap)
+    def over(self, corpus: Corpus, to_learn: bool = False) -> Self:
+        facts = Facts.of(corpus.visits) if to_learn else self._facts
+        return type(self)(corpus, self.settings, self.network, self._categories, facts)
 
     def lessons(self, rng: np.random.Generator) -> list[Lesson]:
         return plan(self.corpus, self.settings.training.batch_size, rng)
@@ -99,101 +104,86 @@ class CompactGenerator:
         return -walk(self, state, len(shown), np.arange(len(shown)), answers).sum(dim=1).mean()
 
     def start(self, contexts: Contexts, wanted: Wanted | None = None) -> State:
-        state = self._read(self._maker.make(contexts, self._maker.clocks(contexts)))
-        state = self._name_every_match(state, contexts) if any(contexts.query) else state
+        features = self._maker.make(contexts, self._maker.clocks(contexts))
+        state = self._read(features)
+        state = self._name_every_match(state, features) if any(contexts.query) else state
         state = self._lend(state, self._newcomers) if self._newcomers else state
-        return self._keep_named(state, wanted(state.named_branch, state.named_place)) if wanted else state
+        if wanted is None or (is_wanted := wanted(state.named.branch, state.named.place)).all():
+            return state
+        return state._replace(named=state.named.take(is_wanted.nonzero()[0]))
+
+    def floor(self, state: State, k: Ints) -> Floats:
+        mass = kth_largest_by(state.named.branch, state.named.place, state.named.mass.numpy(force=True), k)
+        return np.asarray(mass / state.mass.numpy(force=True))
 
     def step(self, state: State, frontier: Frontier) -> tuple[State, Tensor]:
         trie, network, level = self.corpus.trie, self.network, frontier.level
         source, beam = self._index(frontier.source), self._index(frontier.beam)
         prefix = state.prefix.index_select(0, self._index(state.beam[frontier.source]))
         if level:
-            prefix = network.extend(level - 1, prefix, self._index(trie.code[frontier.node]))
-        request = frontier.request[frontier.beam]
-        node_inputs = self._nodes.inputs(frontier.child, request, state.features.here, state.features.is_located)
-        spelled = network.spell(level, prefix, beam, self._index(trie.code[frontier.child]), self._real(node_inputs))
-        spelled = spelled + state.log_spelled.index_select(0, source).index_select(0, beam)
+            prefix = network.extend(prefix, self._index(network.first_rows[level - 1] + trie.code[frontier.node]))
+        node_inputs = self._real(self._nodes.inputs(frontier, state.now))
+        odds = network.spell(level, prefix, beam, self._index(trie.code[frontier.child]), node_inputs)
+        each = state.spelled.index_select(0, source) / sum_by(odds, beam, len(frontier.source))
+        spelled = odds * each.index_select(0, beam)
 
-        beam_of_branch = np.full(len(state.beam), -1)
-        beam_of_branch[frontier.source] = np.arange(len(frontier.source))
-        state = self._keep_named(state, beam_of_branch[state.named_branch] >= 0)
-        named_branch = frontier.branch_to(trie, beam_of_branch[state.named_branch], state.named_place)
-        named = sum_by(state.named_mass, self._index(named_branch), len(beam))
-        log_mass = torch.logaddexp(spelled, (named + torch.finfo(named.dtype).tiny).log())
-
-        scores = log_mass - state.log_mass.index_select(0, source).index_select(0, beam)
-        state = replace(state, log_mass=log_mass, log_spelled=spelled, named_branch=named_branch)
-        return replace(state, prefix=prefix, beam=frontier.beam), scores
+        named = state.named.below(frontier, trie, len(state.beam))
+        mass = spelled.index_add(0, self._index(named.branch), named.mass)
+        scores = (mass / state.mass.index_select(0, self._index(frontier.source[frontier.beam]))).log()
+        return State(state.now, mass, spelled, named, prefix, frontier.beam), scores
 
     def _read(self, features: Features) -> State:
-        count = len(features.inputs)
-        named_place = np.concatenate([features.memory.place, features.leads.place])
+        network, count = self.network, len(features.inputs)
+        place = np.concatenate([features.memory.place, features.leads.place])
+        rows = self._index(self._embedding_rows.take(np.concatenate([features.recent.ravel(), place]), axis=0))
         sizes = [features.recent.size, len(features.memory.place), len(features.leads.place)]
-        recent, remembered, shortlisted = self._embed(np.append(features.recent, named_place)).split(sizes)
-        recent = recent * self._real(features.recent.reshape(-1, 1) >= 0)
+        recent, remembered, shortlisted = network.embed(rows).split_with_sizes(sizes)
+        recent = (recent * self._real(features.recent.reshape(-1, 1) >= 0)).view(count, -1)
         memory, leads = self._scored(features.memory, remembered), self._scored(features.leads, shortlisted)
-        inputs, moments = self._real(features.inputs), self._index(features.moments)
-        state, returns, new = self.network.read(inputs, moments, recent.view(count, -1), memory)
-        led, rest = self.network.weigh_leads(state, leads, self._real(features.rest_handicap))
-        return State(
-            features,
-            log_mass=torch.zeros_like(new),
-            log_spelled=new + rest,
-            prefix=self.network.request_to_prefix(state),
-            beam=np.arange(count),
-            named_branch=np.concatenate([features.memory.request, features.leads.request]),
-            named_place=named_place,
-            named_mass=torch.cat([returns, led + new.index_select(0, leads.request)]).exp(),
-        )
+        state, returns, new = network.read(self._real(features.inputs), self._index(features.moments), recent, memory)
 
-    def _name_every_match(self, state: State, contexts: Contexts) -> State:
+        with_leads = self._index(features.has_leads.nonzero()[0])
+        rest_handicap = self._real(features.rest_handicap[features.has_leads])
+        led, rest = network.weigh_leads(state.index_select(0, with_leads), leads, rest_handicap)
+        # Without its leads, the rest would seem to hold all that is new, and take the credit for a return.
+        rest = torch.full_like(new, NO_SHARE).index_copy(0, with_leads, rest)
+        request = np.concatenate([features.memory.request, features.leads.request])
+        named = Named(request, place, torch.cat([returns, led * new.index_select(0, leads.request)]))
+        prefix = network.request_to_prefix(state)
+        return State(features.now, torch.ones_like(new), new * rest, named, prefix, np.arange(count))
+
+    def _name_every_match(self, state: State, features: Features) -> State:
         """Give most of the rest to the matches. A filter may leave none of those on the shortlist."""
-        request, place, share = self._maker.crowded_matches(contexts, state.features)
-        given = self._real(FOR_MATCHES * np.bincount(request, share, len(contexts)))
-        mass = state.log_spelled.exp()[self._index(request)] * self._real(FOR_MATCHES * share)
-        return self._with_named(replace(state, log_spelled=state.log_spelled + (-given).log1p()), request, place, mass)
+        request, place, share = self._maker.crowded_matches(features)
+        named, given = self._shared(state.spelled, request, request, place, FOR_MATCHES * share, len(state.beam))
+        return state._replace(spelled=state.spelled - given, named=state.named.joined(named))
 
     def _lend(self, state: State, newcomers: Newcomers) -> State:
         """Name the newcomers beside the named places that they resemble. The whole grows by what they are given."""
-        lender, place, share = newcomers.drawing_on(state.named_place)
-        request, mass = state.named_branch[lender], state.named_mass[self._index(lender)] * self._real(share)
-        state = replace(state, log_mass=sum_by(mass, self._index(request), len(state.beam)).log1p())
-        return self._with_named(state, request, place, mass)
+        lender, place, share = newcomers.drawing_on(state.named.place)
+        named, given = self._shared(state.named.mass, lender, state.named.branch[lender], place, share, len(state.beam))
+        return state._replace(mass=state.mass + given, named=state.named.joined(named))
 
-    def _with_named(self, state: State, request: Ints, place: Ints, mass: Tensor) -> State:
-        return replace(
-            state,
-            named_branch=np.append(state.named_branch, request),
-            named_place=np.append(state.named_place, place),
-            named_mass=torch.cat([state.named_mass, mass]),
-        )
-
-    def _keep_named(self, state: State, keep: Bools) -> State:
-        rows = np.flatnonzero(keep)
-        mass = state.named_mass.index_select(0, self._index(rows))
-        return replace(
-            state, named_branch=state.named_branch[rows], named_place=state.named_place[rows], named_mass=mass
-        )
+    def _shared(
+        self, whole: Tensor, source: Ints, request: Ints, place: Ints, share: Floats, count: int
+    ) -> tuple[Named, Tensor]:
+        """Name each place with a share of `whole[source]`. Also return the sum for each of `count` requests."""
+        mass = whole.index_select(0, self._index(source)) * self._real(share)
+        return Named(request, place, mass), sum_by(mass, self._index(request), count)
 
     def _scored(self, candidates: Candidates, embedding: Tensor) -> Scored:
         inputs, handicap = self._real(candidates.inputs), self._real(candidates.handicap)
         return Scored(self._index(candidates.request), inputs, handicap, embedding)
 
-    def _embed(self, places: Ints) -> Tensor:
-        distinct = pa.array(places).dictionary_encode()
-        embeddings = self.network.embed(self._index(self._embedding_rows[distinct.dictionary.to_numpy()]))
-        return embeddings.index_select(0, self._index(distinct.indices.to_numpy().astype(np.int64)))
-
     def _index(self, values: Ints) -> Tensor:
-        return torch.from_numpy(values).to(self.network.embeddings.device, torch.int64)
+        return torch.from_numpy(values.astype(np.int64, copy=False)).to(self._device)
 
     def _real(self, values: Floats | Bools) -> Tensor:
-        return torch.from_numpy(values).to(self.network.embeddings)
+        return torch.from_numpy(values.astype(np.float32, copy=False)).to(self._device)
 
     @cached_property
     def _maker(self) -> FeatureMaker:
-        return FeatureMaker(self.corpus, self.settings, self._longest_gap)
+        return FeatureMaker(self.corpus, self.settings, self._facts)
 
     @cached_property
     def _nodes(self) -> Nodes:

@@ -10,6 +10,7 @@ from wherenext.arrays import Floats, Ints, compiled
 from wherenext.data.clock import DAY, HOUR
 from wherenext.data.visits import NO_TIME
 from wherenext.generators.compact.likeness import SAME_HOUR, alike, is_weekend, minutes_apart, squared_km
+from wherenext.generators.compact.situation import Atlas, Situations
 
 LONGEST_HISTORY = 1024
 RECENT = 3
@@ -85,6 +86,15 @@ class Summary(IntEnum):
 HABITS, SUMMARY = len(Habit), len(Summary)
 
 
+class Trail(NamedTuple):
+    """Visits, with each history oldest first."""
+
+    place: Ints
+    time: Ints
+    local: Ints
+    weight: Floats
+
+
 class Memory(NamedTuple):
     """The remembered places of a batch. Those of request `i` are `starts[i]:starts[i + 1]`, latest first."""
 
@@ -101,20 +111,17 @@ class Memory(NamedTuple):
 
 @compiled
 def recall(
-    trail: tuple[Ints, Ints, Ints, Floats],
-    requests: tuple[Ints, Ints, Ints, Ints, Floats],
-    points: Floats,
-    category: Ints,
+    trail: Trail,
+    starts: Ints,
+    stops: Ints,
+    times: Ints,
+    now: Situations,
+    atlas: Atlas,
     capacity: int,
     longest_gap: float,
-) -> tuple[Ints, Ints, Floats, Floats, Ints, Floats]:
-    """Return the fields of `Memory`.
-
-    `trail` is the visits' place, time, local time and weight; `requests` is each history's start and stop, and the
-    request's time, local time and point in space. A gap past `longest_gap` counts as that long, so habits never fade.
-    """
+) -> Memory:
+    """Read the histories `trail[starts[i]:stops[i]]`. A gap past `longest_gap` counts as that, so habits never fade."""
     place, time, local, weight = trail
-    starts, stops, now, local_now, here = requests
     room = np.minimum(stops - starts, capacity).sum()
     bounds = np.zeros(len(starts) + 1, np.int64)
     remembered, habits = np.empty(room, np.int32), np.zeros((room, HABITS), np.float32)
@@ -124,30 +131,25 @@ def recall(
     for request in range(len(starts)):
         first, stop = bounds[request], stops[request]
         rows, count = slice(max(starts[request], stop - LONGEST_HISTORY), stop), 0
-        if stop > starts[request] and local_now[request] != NO_TIME:
+        if stop > starts[request] and now.local[request] != NO_TIME:
             for age in range(min(RECENT, stop - starts[request])):
                 recent[request, age] = place[stop - 1 - age]
-            gaps[request] = min(max(now[request] - time[stop - 1], 0), longest_gap)
-            history = place[rows], time[rows], local[rows], weight[rows]
+            gaps[request] = min(max(times[request] - time[stop - 1], 0), longest_gap)
+            history = Trail(place[rows], time[rows], local[rows], weight[rows])
             own = remembered[first : first + capacity], habits[first : first + capacity], summary[request]
-            count = _read_history(history, gaps[request], local_now[request], here[request], points, category, own)
+            count = _read_history(history, gaps[request], now.local[request], now.here[request], atlas, own)
         bounds[request + 1] = first + count
-    return bounds, remembered[: bounds[-1]], habits[: bounds[-1]], summary, recent, gaps
+    return Memory(bounds, remembered[: bounds[-1]], habits[: bounds[-1]], summary, recent, gaps)
 
 
 @compiled
 def _read_history(
-    history: tuple[Ints, Ints, Ints, Floats],
-    gap: float,
-    now: int,
-    here: Floats,
-    points: Floats,
-    category: Ints,
-    out: tuple[Ints, Floats, Floats],
+    history: Trail, gap: float, now: int, here: Floats, atlas: Atlas, out: tuple[Ints, Floats, Floats]
 ) -> int:
     """Fill in one request's places, habits and summary, from the latest visit back. Return how many places."""
     place, time, local, weight = history
     remembered, habits, summary = out
+    points, category = atlas.points, atlas.category
     last, today, opens_day = place[-1], now // DAY, local[-1] // DAY != now // DAY
     later_visit, count = np.empty(len(remembered), np.int64), 0
     fast = medium = slow = 1.0

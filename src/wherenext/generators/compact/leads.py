@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints, compiled
+from wherenext.arrays import Floats, Ints, compiled
 from wherenext.generators.compact.crowd import (
     CAME_FROM,
     NEXT_GAP,
@@ -20,7 +20,10 @@ from wherenext.generators.compact.crowd import (
     Crowd,
     end_before,
 )
+from wherenext.generators.compact.habits import Memory
 from wherenext.generators.compact.likeness import SAME_HOUR, alike, minutes_apart
+from wherenext.generators.compact.search import Hits
+from wherenext.generators.compact.situation import Atlas, Situations
 from wherenext.generators.compact.slots import TABLE, slot_of
 from wherenext.topk import top_k
 
@@ -31,7 +34,9 @@ EVIDENCE = 8
 MOVES_FROM_HERE = 256
 WALK_SOURCES, WALKS_EACH = 24, 24
 PEER_COUNT, VISITS_EACH_PEER = 12, 64
-ANCHORS = 16
+LATEST_PLACES = 16
+MATCH_BONUS = 20
+"""In the logarithm of a promise, so that a good match for the query takes a seat before any other place."""
 
 
 Found = tuple[Ints, Ints, Floats, bool]
@@ -40,72 +45,65 @@ Found = tuple[Ints, Ints, Floats, bool]
 
 @compiled
 def gather(
-    crowd: Crowd,
-    requests: tuple[Ints, Ints, Ints, Ints, Floats, Floats, Bools],
-    memory: tuple[Ints, Ints],
-    matches: tuple[Ints, Ints, Floats],
+    out: Floats,
+    seats: Ints,
+    now: Situations,
+    origins: Ints,
     near: Ints,
-    points: Floats,
-    fame: Floats,
-    capacity: int,
-) -> tuple[Ints, Ints, Floats, Ints]:
-    """Return the leads' bounds and places. Then, for the memory and the leads in turn, evidence and rows of `matches`.
+    memory: Memory,
+    hits: Hits,
+    crowd: Crowd,
+    atlas: Atlas,
+) -> tuple[Ints, Ints]:
+    """Write the evidence for all the remembered places, then for each request's `seats`, into the rows of `out`.
 
-    `requests` is each one's user, clock, origin (the place where it stands), local time, gap, point in space, and
-    whether it needs leads. `matches` is bounds, places and strength. A place that is not a match gets row −1.
+    Return each row's place and its position in `hits`, with −1 for an empty seat and for a place that is no hit.
+    `origins` are the places where the requests stand, and `near` the neighbourhoods that offer leads.
     """
-    users, clocks, origins, local_now, gaps, here, needs_leads = requests
-    memory_starts, remembered = memory
-    match_starts, matched, strength = matches
-    room = capacity * np.count_nonzero(needs_leads)
-    bounds, leads = np.zeros(len(users) + 1, np.int64), np.empty(room, np.int32)
-    kept_evidence = np.empty((len(remembered) + room, EVIDENCE), np.float32)
-    kept_match = np.empty(len(remembered) + room, np.int64)
+    kept_place, kept_match = np.full(len(out), -1, np.int32), np.full(len(out), -1, np.int64)
+    first_seat = len(memory.place)
     table, found = np.empty(TABLE, np.int16), np.empty(TABLE + 1, np.int32)
     evidence, match = np.zeros((TABLE, EVIDENCE), np.float32), np.full(TABLE, -1, np.int32)
 
     def keep(slot: int, row: int) -> None:
-        kept_match[row] = match[slot]
+        kept_place[row], kept_match[row] = found[slot], match[slot]
         for kind in range(EVIDENCE):
-            kept_evidence[row, kind] = evidence[slot, kind]
+            out[row, kind] = evidence[slot, kind]
 
-    for request in range(len(users)):
-        own = remembered[memory_starts[request] : memory_starts[request + 1]]
-        user, clock, may_add = users[request], clocks[request], needs_leads[request]
+    for request in range(len(seats)):
+        own = memory.place[memory.starts[request] : memory.starts[request + 1]]
+        user, clock, may_add = now.user[request], now.clock[request], seats[request] > 0
         table[:], found[-1] = -1, 0
         for place in own:
             slot_of(table, found, place, True)
-        for row in range(match_starts[request], match_starts[request + 1]):
-            match[slot_of(table, found, matched[row], may_add)] = row
+        for row in range(hits.starts[request], hits.starts[request + 1]):
+            match[slot_of(table, found, hits.place[row], may_add)] = row
         met = table, found, evidence, may_add
         if origins[request] >= 0:
-            _moves_from(crowd, origins[request], user, clock, local_now[request], gaps[request], met)
+            _moves_from(crowd, origins[request], user, clock, now.local[request], memory.gap[request], met)
         _walks_and_peers(crowd, own[:WALK_SOURCES], user, clock, met)
         for slot in range(len(own)):
-            keep(slot, memory_starts[request] + slot)
+            keep(slot, memory.starts[request] + slot)
 
-        total = bounds[request]
         if may_add:
             for place in near[request]:
                 slot_of(table, found, place, True)
             new = slice(len(own), found[-1])
-            promise = _promise(found[new], evidence[new], here[request], own[:ANCHORS], points, fame)
+            promise = _promise(found[new], evidence[new], now.here[request], own[:LATEST_PLACES], atlas)
             for index, row in enumerate(match[new]):
                 if row >= 0:
-                    promise[index] *= math.exp(20 * strength[row])
-            for index in top_k(promise, capacity):
-                leads[total] = found[len(own) + index]
-                keep(len(own) + index, len(remembered) + total)
-                total += 1
-        bounds[request + 1] = total
+                    promise[index] *= math.exp(MATCH_BONUS * hits.strength[row])
+            for seat, index in enumerate(top_k(promise, seats[request]), first_seat):
+                keep(len(own) + index, seat)
+            first_seat += seats[request]
         evidence[: found[-1]], match[: found[-1]] = 0, -1
-    kept = len(remembered) + bounds[-1]
-    return bounds, leads[: bounds[-1]], kept_evidence[:kept], kept_match[:kept]
+    return kept_place, kept_match
 
 
 @compiled
-def _promise(places: Ints, evidence: Floats, here: Floats, anchors: Ints, points: Floats, fame: Floats) -> Floats:
+def _promise(places: Ints, evidence: Floats, here: Floats, anchors: Ints, atlas: Atlas) -> Floats:
     """Return rough scores that only decide the shortlist: popular, near here or the user's places, and vouched for."""
+    points, fame = atlas.points, atlas.fame
     xs, ys, zs = points[places, 0], points[places, 1], points[places, 2]
     closeness = np.zeros(len(places), np.float32)
     for anchor in range(-1, len(anchors)):

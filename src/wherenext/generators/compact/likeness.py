@@ -8,11 +8,19 @@ from wherenext.data.clock import DAY
 FAR_KM = 100
 """Past this, places are taken to be unlikely until a log shows otherwise. The log of one city cannot teach it."""
 REMOTE_HANDICAP = 3
-"""The last input of a place or a node says how far past that it is. Its logit starts out this many times lower."""
+"""A logit starts out lower by this many times the input that says how far past that a place or a node is."""
 
 _HOURS_APART = np.minimum(np.arange(1440), 1440 - np.arange(1440)) / 60
 SAME_HOUR = np.exp(-0.5 * (_HOURS_APART[:, None] / np.array([0.3, 1.0, 3.0])) ** 2).astype(np.float32)
 """How alike two times of day are [minutes apart, 3 widths]."""
+
+
+def squash(counts: Floats) -> Floats:
+    """Turn counts and spans into inputs of about one, in place."""
+    counts *= 4
+    np.log1p(counts, out=counts)
+    counts /= 2
+    return counts
 
 
 @compiled

@@ -29,10 +29,10 @@ class Nearby:
 
     def around(self, places: Ints) -> Ints:
         """Return the neighbours of each place, along a new last axis. Some are repeated."""
-        missing = np.unique(places[~self._is_known[places]])
-        if len(missing):
+        if not (is_known := self._is_known[places]).all():
+            missing = np.unique(places[~is_known])
             ranks = list(range(1, self._per_tier + 1))
             found = [members[tree.query(self._points[missing], ranks)[1]] for members, tree in self._tiers]
             self._table[missing] = np.hstack(found)
             self._is_known[missing] = True
-        return self._table[places]
+        return self._table.take(places, axis=0)

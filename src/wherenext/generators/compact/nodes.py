@@ -1,13 +1,18 @@
 """What is known about each node of the trie: how popular its places are, and where they lie."""
 
-import math
-
 import numpy as np
 
 from wherenext.arrays import Bools, Floats, Ints, compiled
-from wherenext.generators.compact.likeness import FAR_KM, squared_km
-from wherenext.generators.compact.network import NODE_INPUTS
+from wherenext.generators.compact.likeness import FAR_KM, REMOTE_HANDICAP
+from wherenext.generators.compact.situation import Situations
+from wherenext.generators.seam import Frontier
 from wherenext.sid.trie import Trie
+
+# The inputs are logarithms of these. Before any training, a branch is as likely as it is popular, unless it is remote.
+POPULARITY, DISTANCE, SPREAD, REMOTENESS, NODE_INPUTS = range(5)
+PRIOR_SLOPES = [1.0, 0.0, 0.0, -REMOTE_HANDICAP]
+# The columns of the table, after the three of a node's centre.
+_VARIANCE, _WEIGHT = 3, 4
 
 
 class Nodes:
@@ -17,22 +22,25 @@ class Nodes:
         weights = (1 + visitors[places].astype(np.float64)) ** 0.75
         mass = np.maximum(np.bincount(nodes, weights), 1)
         centres = np.column_stack([np.bincount(nodes, weights * axis[places]) for axis in points.T]) / mass[:, None]
-        spread = np.bincount(nodes, weights * ((points[places] - centres[nodes]) ** 2).sum(axis=1)) / mass
-        self._table = np.column_stack([centres, spread + 0.1, np.log(mass), np.log(spread + 0.1)]).astype(np.float32)
+        variance = np.bincount(nodes, weights * ((points[places] - centres[nodes]) ** 2).sum(axis=1)) / mass
+        self._table = np.column_stack([centres, variance + 0.1, mass**2]).astype(np.float32)
 
-    def inputs(self, nodes: Ints, requests: Ints, here: Floats, is_located: Bools) -> Floats:
-        """Return the logs of each node's popularity, of its usual distance from the request, and of its spread."""
-        return _inputs(self._table, nodes, requests, here, is_located)
+    def inputs(self, frontier: Frontier, now: Situations) -> Floats:
+        """Return the inputs [branches, NODE_INPUTS]."""
+        requests = frontier.request[frontier.beam]
+        return np.log(_squares(self._table, frontier.child, requests, now.here, now.is_located)) / 2
 
 
 @compiled
-def _inputs(table: Floats, nodes: Ints, requests: Ints, here: Floats, is_located: Bools) -> Floats:
-    inputs = np.zeros((len(nodes), NODE_INPUTS), np.float32)
-    for row, node in enumerate(nodes):
-        inputs[row, 0] = table[node, 4]
-        if is_located[requests[row]]:
-            squared = np.float32(squared_km(table, node, here[requests[row]]))
-            inputs[row, 1] = math.log(squared + table[node, 3]) / 2
-            inputs[row, 3] = math.log1p(4 * squared / (FAR_KM**2 + 4 * table[node, 3])) / 2
-            inputs[row, 2] = table[node, 5] / 2
-    return inputs
+def _squares(table: Floats, nodes: Ints, requests: Ints, here: Floats, is_located: Bools) -> Floats:
+    squares = np.ones((len(nodes), NODE_INPUTS), np.float32)
+    for row in range(len(nodes)):
+        node, request = nodes[row], requests[row]
+        squares[row, POPULARITY] = table[node, _WEIGHT]
+        if is_located[request]:
+            squared, variance = np.float32(0), table[node, _VARIANCE]
+            for axis in range(3):
+                squared += (table[node, axis] - here[request, axis]) ** 2
+            squares[row, DISTANCE], squares[row, SPREAD] = squared + variance, variance
+            squares[row, REMOTENESS] = 1 + squared / (FAR_KM**2 / 4 + variance)
+    return squares

@@ -1,6 +1,7 @@
 """The places that a query points to: by their text, by what it means, and by what earlier searchers chose."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from wherenext.data.visits import NO_TIME, NONE
 from wherenext.generators.compact.crowd import Crowd
 from wherenext.generators.compact.habits import Memory
 from wherenext.generators.compact.likeness import SAME_HOUR, minutes_apart, squared_km
+from wherenext.generators.compact.situation import Situations
 from wherenext.generators.compact.slots import TABLE, slot_of
 from wherenext.generators.matching import COSINE, COVERAGE, MEASURES, NAME_IN_ENDING, Matches, text_index, tidy
 from wherenext.generators.seam import Corpus
@@ -19,6 +21,7 @@ from wherenext.topk import top_k
 # The columns of `Hits.fit` after the text measures.
 OF_BEST_COVERAGE, OF_BEST_COSINE, NEAR_BEST, MEANING, OF_BEST_MEANING, VOTES = range(MEASURES, MEASURES + 6)
 VOTE_RANGES_KM = (0.25, 0.7, 2.5, 1e6)
+DISTRICT_VOTES = VOTES + 2
 FIT = VOTES + len(VOTE_RANGES_KM) + 1
 # The columns of `Hits.summary`.
 HAS_QUERY, NEARBY_VOTES, BEST_REMEMBERED, BEST_NEW, BEST_COVERAGE, BEST_COSINE, QUERY_SUMMARY = range(7)
@@ -41,24 +44,31 @@ class Hits(NamedTuple):
     """[requests, QUERY_SUMMARY]"""
     best: Floats
     """How good each request's best match is: the share of the query that it holds, or 1 if it matches by meaning."""
+    strength: Floats
+    """For each hit, from 0 to 1, for making the shortlist."""
+    query: Ints
+    """Each request's number in `matches`, or −1."""
+    matches: Matches
 
     def mismatch(self, requests: Ints, hits: Ints) -> Floats:
         """Return how far each hit falls short of the best match, unless its meaning or votes make up for that."""
         shortfall = self.best[requests] - self.fit[hits, COVERAGE]
-        excuse = np.maximum(self.fit[:, OF_BEST_MEANING], np.minimum(self.fit[:, VOTES + 2], 1))
+        excuse = np.maximum(self.fit[:, OF_BEST_MEANING], np.minimum(self.fit[:, DISTRICT_VOTES], 1))
         return np.asarray(np.minimum(shortfall, 1 - excuse[hits]))
 
-    @property
-    def strength(self) -> Floats:
-        """From 0 to 1, for making the shortlist."""
-        by_text = (np.sqrt(self.fit[:, OF_BEST_COVERAGE]) + self.fit[:, COVERAGE]) / 2
-        by_text = np.maximum(by_text, 0.9 * self.fit[:, OF_BEST_MEANING])
-        return np.asarray(np.maximum(by_text, np.minimum(self.fit[:, VOTES + 2], 1)))
+
+class SearchLog(NamedTuple):
+    """Logged searches, grouped by query and sorted by latitude so that those near a point are a window."""
+
+    starts: Ints
+    heights: Floats
+    origins: Floats
+    answers: Ints
+    ticks: Ints
+    local: Ints
 
 
 class Searches:
-    """The logged searches, grouped by query and sorted by latitude so that those near a point are a window."""
-
     def __init__(self, corpus: Corpus, crowd: Crowd, points: Floats) -> None:
         self._corpus, self._points = corpus, points
         visits = corpus.visits
@@ -69,43 +79,38 @@ class Searches:
         order = np.lexsort((lat, merged[visits.query[rows]]))
         rows, origins = rows[order], to_points(lat[order], lon[order]).astype(np.float32)
         starts = offsets(np.bincount(merged[visits.query[rows]], minlength=len(corpus.logged_queries)))
-        self._log = starts, origins[:, 2].copy(), origins, visits.place[rows], crowd.tick[rows], visits.local[rows]
+        heights = origins[:, 2].copy()
+        self._log = SearchLog(starts, heights, origins, visits.place[rows], crowd.tick[rows], visits.local[rows])
 
-    def hits(self, queries: list[str], clock: Ints, local: Ints, here: Floats, memory: Memory) -> Hits:
+    def hits(self, queries: list[str], now: Situations, memory: Memory) -> Hits:
         distinct = {query: number for number, query in enumerate(dict.fromkeys(filter(None, queries)))}
-        if not distinct:
-            summary = np.zeros((len(queries), QUERY_SUMMARY), np.float32)
-            no_fit = np.zeros((1, FIT), np.float32)
-            return Hits(
-                np.zeros(len(queries) + 1, np.int64), np.empty(0, np.int32), no_fit, summary, summary[:, BEST_COVERAGE]
-            )
-        texts = [tidy(query) for query in distinct]
         asked = np.array([distinct.get(query, NONE) for query in queries])
+        if not distinct:
+            return _no_hits(asked)
+        texts, meaning = [tidy(query) for query in distinct], self._corpus.meaning
         logged = np.array([self._corpus.logged_queries.get(text, NONE) for text in texts])
         vectors, similar, similarity = self._similar(texts)
         matches = text_index(self._corpus.places).match(texts)
-        requests, remembered = (asked, logged, clock, local, here), (memory.starts, memory.place)
         starts, place, fit, summary = _hits(
-            requests, remembered, matches, (similar, similarity), self._log, self._points
+            asked, logged, now, memory, matches, similar, similarity, self._log, self._points
         )
-        hits = Hits(starts, place, fit, summary, summary[:, HAS_QUERY if self._corpus.meaning else BEST_COVERAGE])
-        if self._corpus.meaning:
-            query = np.repeat(asked, np.diff(hits.starts))
-            meaning = np.einsum("nm,nm->n", vectors[query], self._corpus.meaning.vectors[hits.place])
-            hits.fit[:-1, MEANING] = 4 * meaning
-            hits.fit[:-1, OF_BEST_MEANING] = np.clip(meaning / np.maximum(similarity.max(axis=1), 1e-3)[query], 0, 1)
-        return hits
+        if meaning:
+            query = np.repeat(asked, np.diff(starts))
+            likeness = np.einsum("nm,nm->n", vectors[query], meaning.vectors[place])
+            fit[:-1, MEANING] = 4 * likeness
+            fit[:-1, OF_BEST_MEANING] = np.clip(likeness / np.maximum(similarity.max(axis=1), 1e-3)[query], 0, 1)
+        best = summary[:, HAS_QUERY if meaning else BEST_COVERAGE].copy()
+        return Hits(starts, place, fit, summary, best, _strength(fit), asked, matches)
 
-    def crowded(self, queries: list[str], here: Floats, fame: Floats, more_than: int) -> tuple[Ints, Ints, Floats]:
+    def crowded(self, hits: Hits, here: Floats, fame: Floats, more_than: int) -> tuple[Ints, Ints, Floats]:
         """For each query with very many good matches, return its request, all of them, and shares that sum to 1."""
-        distinct = list(dict.fromkeys(filter(None, queries)))
-        matches = text_index(self._corpus.places).match([tidy(query) for query in distinct])
-        good = {}
-        for query, start, stop in zip(distinct, matches.starts, matches.starts[1:], strict=False):
+        matches, good = hits.matches, {NONE: hits.place[:0]}
+        for query, (start, stop) in enumerate(pairwise(matches.starts)):
             coverage = matches.measures[start:stop, COVERAGE]
-            good[query] = matches.place[start:stop][coverage >= GOOD_MATCH * coverage.max(initial=0)]
-        found = [good[query] if query and len(good[query]) > more_than else matches.place[:0] for query in queries]
-        request, place = np.repeat(np.arange(len(queries)), [len(each) for each in found]), np.concatenate(found)
+            places = matches.place[start:stop][coverage >= GOOD_MATCH * coverage.max(initial=0)]
+            good[query] = places if len(places) > more_than else good[NONE]
+        found = [good[query] for query in hits.query.tolist()]
+        request, place = np.repeat(np.arange(len(found)), [len(each) for each in found]), np.concatenate(found)
         # Gently, so that even the last of them stays ahead of the places that do not match.
         merit = (fame[place] + 1.0) / np.sqrt(0.1 + ((self._points[place] - here[request]) ** 2).sum(axis=1))
         return request, place, merit / np.bincount(request, merit)[request]
@@ -125,18 +130,32 @@ class Searches:
         return vectors, similar, similarity
 
 
+def _no_hits(asked: Ints) -> Hits:
+    starts, place, zeros = np.zeros(len(asked) + 1, np.int64), np.empty(0, np.int32), np.zeros(len(asked), np.float32)
+    fit, summary = np.zeros((1, FIT), np.float32), np.zeros((len(asked), QUERY_SUMMARY), np.float32)
+    return Hits(starts, place, fit, summary, zeros, zeros[:0], asked, Matches(starts[:1], place, fit[:0]))
+
+
+def _strength(fit: Floats) -> Floats:
+    by_text = (np.sqrt(fit[:, OF_BEST_COVERAGE]) + fit[:, COVERAGE]) / 2
+    by_text = np.maximum(by_text, 0.9 * fit[:, OF_BEST_MEANING])
+    return np.asarray(np.maximum(by_text, np.minimum(fit[:, DISTRICT_VOTES], 1)))
+
+
 @compiled
 def _hits(
-    requests: tuple[Ints, Ints, Ints, Ints, Floats],
-    memory: tuple[Ints, Ints],
+    asked: Ints,
+    logged: Ints,
+    now: Situations,
+    memory: Memory,
     matches: Matches,
-    meanings: tuple[Ints, Floats],
-    log: tuple[Ints, Floats, Floats, Ints, Ints, Ints],
+    similar: Ints,
+    similarity: Floats,
+    log: SearchLog,
     points: Floats,
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    asked, logged, clocks, local_now, here = requests
-    memory_starts, remembered = memory
-    similar, similarity = meanings
+    """Return the first four fields of `Hits`. `logged` is each distinct query's number in the log."""
+    here, memory_starts, remembered = now.here, memory.starts, memory.place
     room = len(remembered) + (asked >= 0).sum() * (BEST_MATCHES + BEST_SIMILAR + VOTERS)
     bounds, places = np.zeros(len(asked) + 1, np.int64), np.empty(room, np.int32)
     fit, summary = np.empty((room + 1, FIT), np.float32), np.zeros((len(asked), QUERY_SUMMARY), np.float32)
@@ -163,7 +182,7 @@ def _hits(
         ):
             slot_of(table, found, place, True)
         if logged[query] >= 0:
-            _count_votes(log, logged[query], clocks[request], local_now[request], here[request], table, found, votes)
+            _count_votes(log, logged[query], now.clock[request], now.local[request], here[request], table, found, votes)
 
         bounds[request + 1] = first + found[-1]
         for slot in range(found[-1]):
@@ -199,7 +218,7 @@ def _strong_and_near(places: Ints, strength: Floats, here: Floats, points: Float
 
 @compiled
 def _count_votes(
-    log: tuple[Ints, Floats, Floats, Ints, Ints, Ints],
+    log: SearchLog,
     query: int,
     clock: int,
     local: int,

@@ -1,10 +1,11 @@
 """How a candidate place relates to a request: how near it is, how popular, how usual at this hour and for this user."""
 
 import math
+from enum import IntEnum, auto
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints, compiled
+from wherenext.arrays import Floats, Ints, compiled
 from wherenext.generators.compact.crowd import (
     HARMONICS,
     REPEATS,
@@ -15,90 +16,113 @@ from wherenext.generators.compact.crowd import (
     end_before,
     harmonics,
 )
-from wherenext.generators.compact.habits import Habit
-from wherenext.generators.compact.likeness import FAR_KM, is_weekend, squared_km
+from wherenext.generators.compact.habits import Habit, Memory
+from wherenext.generators.compact.likeness import FAR_KM, is_weekend
+from wherenext.generators.compact.situation import Atlas, Situations
 
-TRAITS = 18
-ANCHORS = 48
+OUTLINE = 48
 """How many of the user's latest places outline their part of town."""
 
 
-@compiled
-def traits(
-    crowd: Crowd,
-    requests: tuple[Ints, Ints, Floats, Bools],
-    memory: tuple[Ints, Ints, Floats],
-    candidates: tuple[Ints, Ints],
-    points: Floats,
-    category: Ints,
-) -> Floats:
-    """Return non-negative traits [candidates, TRAITS]. The network sees their logarithms.
+class Trait(IntEnum):
+    """Non-negative. The network sees their logarithms."""
 
-    `requests` is each one's clock, local time, point in space, and whether that point is known.
-    """
-    clocks, local_now, here, is_located = requests
-    memory_starts, remembered, habits = memory
-    starts, places = candidates
-    found = np.zeros((len(places), TRAITS), np.float32)
-    anchors = np.empty((5, ANCHORS), np.float32)
-    anchor_category = np.empty(ANCHORS, np.int32)
+    # From where the user stands.
+    KM = 0
+    NEXT_DOOR = auto()
+    WALKABLE = auto()
+    REMOTENESS = auto()
+    # How densely the user's places lie around it and how many share its category, overall and at this hour.
+    OWN_BLOCK = auto()
+    OWN_DISTRICT = auto()
+    TASTE = auto()
+    OWN_BLOCK_NOW = auto()
+    OWN_DISTRICT_NOW = auto()
+    TASTE_NOW = auto()
+    LIKE_LAST = auto()
+    # Everybody's visits to it.
+    VISITS = auto()
+    VISITORS = auto()
+    LATE_VISITS = auto()
+    DAILY_RHYTHM = auto()
+    HALF_DAILY_RHYTHM = auto()
+    DAY_TYPE = auto()
+    REPEATS = auto()
 
-    for request in range(len(clocks)):
-        first = memory_starts[request]
-        count = min(ANCHORS, memory_starts[request + 1] - first)
-        for anchor in range(count):
-            for axis in range(3):
-                anchors[axis, anchor] = points[remembered[first + anchor], axis]
-            anchors[3, anchor] = math.sqrt(habits[first + anchor, Habit.LAST_100_VISITS])
-            anchors[4, anchor] = math.sqrt(habits[first + anchor, Habit.HOUR_WIDE])
-            anchor_category[anchor] = category[remembered[first + anchor]]
-        anchors[3, :count] /= 1e-6 + anchors[3, :count].sum()
-        anchors[4, :count] /= 0.5 + anchors[4, :count].sum()
-        clock, phases = clocks[request], harmonics(local_now[request])
-        weekend = is_weekend(local_now[request])
 
-        for index in range(starts[request], starts[request + 1]):
-            place, out = places[index], found[index]
-            if is_located[request]:
-                squared = squared_km(points, place, here[request])
-                out[0], out[1], out[2] = math.sqrt(squared), 2 / (1 + squared / 0.01), 2 / (1 + squared / 0.5)
-                out[17] = squared / FAR_KM**2
-            if count:
-                _among_own(points[place], category[place], anchors, anchor_category, count, out[3:9])
-                out[9] = category[place] == anchor_category[0]
-
-            start = crowd.place_starts[place]
-            stop = end_before(crowd.ticks, start, crowd.place_starts[place + 1], clock)
-            if stop > start:
-                totals, smoothed = crowd.totals[stop - 1], stop - start + 3
-                out[10], out[11] = totals[WEIGHT], totals[VISITORS]
-                out[12] = stop - end_before(crowd.ticks, start, stop, clock - clock // 8)
-                for harmonic in range(2):
-                    cos, sin = totals[HARMONICS + 2 * harmonic], totals[HARMONICS + 2 * harmonic + 1]
-                    agreement = (cos * phases[2 * harmonic] + sin * phases[2 * harmonic + 1]) / smoothed
-                    out[13 + harmonic] = math.exp(3 * agreement)
-                share = (totals[WEEKEND] + 6 / 7) / smoothed
-                out[15] = 3.5 * share if weekend else 1.4 * (1 - share)
-                out[16] = 4 * totals[REPEATS] / smoothed
-            else:
-                out[13:16] = 1
-    return found
+TRAITS = len(Trait)
 
 
 @compiled
-def _among_own(point: Floats, kind: int, anchors: Floats, anchor_category: Ints, count: int, out: Floats) -> None:
-    """Write how densely the user's places lie around a point, and how many are of its category."""
-    block = district = block_now = district_now = taste = taste_now = np.float32(0)
-    for anchor in range(count):
-        x, y, z = anchors[0, anchor] - point[0], anchors[1, anchor] - point[1], anchors[2, anchor] - point[2]
-        squared = x * x + y * y + z * z
-        narrow, wide = np.float32(1) / (np.float32(0.04) + squared), np.float32(1) / (np.float32(2) + squared)
-        same = np.float32(anchor_category[anchor] == kind)
-        block += narrow * anchors[3, anchor]
-        district += wide * anchors[3, anchor]
-        block_now += narrow * anchors[4, anchor]
-        district_now += wide * anchors[4, anchor]
-        taste += same * anchors[3, anchor]
-        taste_now += same * anchors[4, anchor]
-    out[0], out[1], out[2], out[3] = 4 * block, 100 * district, 4 * block_now, 100 * district_now
-    out[4], out[5] = 10 * taste, 10 * taste_now
+def write_traits(
+    out: Floats, starts: Ints, places: Ints, now: Situations, memory: Memory, crowd: Crowd, atlas: Atlas
+) -> None:
+    """Fill the zeros `out` [candidates, TRAITS]. Request `i` has the candidates `places[starts[i]:starts[i + 1]]`."""
+    for request in range(len(now.clock)):
+        rows = slice(starts[request], starts[request + 1])
+        if now.is_located[request]:
+            _from_here(out[rows], places[rows], now.here[request], atlas.points)
+        own = slice(memory.starts[request], min(memory.starts[request] + OUTLINE, memory.starts[request + 1]))
+        if own.stop > own.start:
+            _among_own(out[rows], places[rows], memory.place[own], memory.habits[own], atlas.points, atlas.category)
+        _in_the_crowd(out[rows], places[rows], now.clock[request], now.local[request], crowd)
+
+
+@compiled
+def _from_here(out: Floats, places: Ints, here: Floats, points: Floats) -> None:
+    for row in range(len(places)):
+        squared = np.float32(0)
+        for axis in range(3):
+            squared += (points[places[row], axis] - here[axis]) ** 2
+        out[row, Trait.KM], out[row, Trait.REMOTENESS] = math.sqrt(squared), squared / FAR_KM**2
+        out[row, Trait.NEXT_DOOR], out[row, Trait.WALKABLE] = 2 / (1 + squared / 0.01), 2 / (1 + squared / 0.5)
+
+
+@compiled
+def _among_own(out: Floats, places: Ints, own: Ints, habits: Floats, points: Floats, category: Ints) -> None:
+    usual, now = np.sqrt(habits[:, Habit.LAST_100_VISITS]), np.sqrt(habits[:, Habit.HOUR_WIDE])
+    usual /= np.float32(1e-6) + usual.sum()
+    now /= np.float32(0.5) + now.sum()
+    # A column for each candidate lets the inner loop take many at once.
+    xs, ys, zs, kinds = points[places, 0], points[places, 1], points[places, 2], category[places]
+    sums = np.zeros((Trait.LIKE_LAST - Trait.OWN_BLOCK, len(places)), np.float32)
+    block, district, taste, block_now, district_now, taste_now = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5]
+    for index, place in enumerate(own):
+        x, y, z, kind = points[place, 0], points[place, 1], points[place, 2], category[place]
+        weight, weight_now = usual[index], now[index]
+        for row in range(len(places)):
+            squared = (xs[row] - x) ** 2 + (ys[row] - y) ** 2 + (zs[row] - z) ** 2
+            narrow, wide = np.float32(4) / (np.float32(0.04) + squared), np.float32(100) / (np.float32(2) + squared)
+            same = np.float32(10) if kinds[row] == kind else np.float32(0)
+            block[row] += narrow * weight
+            district[row] += wide * weight
+            taste[row] += same * weight
+            block_now[row] += narrow * weight_now
+            district_now[row] += wide * weight_now
+            taste_now[row] += same * weight_now
+    for row in range(len(places)):
+        for offset in range(len(sums)):
+            out[row, Trait.OWN_BLOCK + offset] = sums[offset, row]
+        out[row, Trait.LIKE_LAST] = kinds[row] == category[own[0]]
+
+
+@compiled
+def _in_the_crowd(out: Floats, places: Ints, clock: int, local: int, crowd: Crowd) -> None:
+    ticks, totals, place_starts = crowd.ticks, crowd.totals, crowd.place_starts
+    phases, weekend = harmonics(local), is_weekend(local)
+    for row in range(len(places)):
+        start = place_starts[places[row]]
+        stop = end_before(ticks, start, place_starts[places[row] + 1], clock)
+        if stop == start:
+            out[row, Trait.DAILY_RHYTHM] = out[row, Trait.HALF_DAILY_RHYTHM] = out[row, Trait.DAY_TYPE] = 1
+            continue
+        last, smoothed = stop - 1, stop - start + 3
+        out[row, Trait.VISITS], out[row, Trait.VISITORS] = totals[last, WEIGHT], totals[last, VISITORS]
+        out[row, Trait.LATE_VISITS] = stop - end_before(ticks, start, stop, clock - clock // 8)
+        for harmonic in range(2):
+            cos, sin = totals[last, HARMONICS + 2 * harmonic], totals[last, HARMONICS + 2 * harmonic + 1]
+            agreement = (cos * phases[2 * harmonic] + sin * phases[2 * harmonic + 1]) / smoothed
+            out[row, Trait.DAILY_RHYTHM + harmonic] = math.exp(np.float32(3 * agreement))
+        share = (totals[last, WEEKEND] + 6 / 7) / smoothed
+        out[row, Trait.DAY_TYPE] = 3.5 * share if weekend else 1.4 * (1 - share)
+        out[row, Trait.REPEATS] = 4 * totals[last, REPEATS] / smoothed

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
-from wherenext.arrays import Bools, Ints
+from wherenext.arrays import Bools, Floats, Ints
 from wherenext.config.llm import Llm
 from wherenext.data.contexts import Contexts
 from wherenext.errors import ModelError
@@ -89,7 +89,7 @@ class LlmGenerator:
         (folder / ORIGIN_FILE).write_text(json.dumps(self.origin, indent=2), encoding="utf-8")
         save_file({name: weight.detach() for name, weight in self.network.learned().items()}, folder / WEIGHTS_FILE)
 
-    def over(self, corpus: Corpus) -> Self:
+    def over(self, corpus: Corpus, to_learn: bool = False) -> Self:
         other = copy.copy(self)
         other._draw_on(corpus)
         return other
@@ -113,6 +113,9 @@ class LlmGenerator:
         lengths, each, memory = np.array([len(prompt) for prompt in prompts]), np.arange(len(prompts)), Memory()
         hidden = self.network(self._padded(prompts), memory)
         return State(memory.after, hidden[each, lengths - 1], np.arange(hidden.shape[1]) < lengths[:, None], each)
+
+    def floor(self, state: State, k: Ints) -> Floats:
+        return np.zeros(len(k))
 
     def step(self, state: State, frontier: Frontier) -> tuple[State, Tensor]:
         trie, vocabulary, level = self.corpus.trie, self.vocabulary, frontier.level
