@@ -47,6 +47,15 @@ def test_the_latest_rows_are_held_out_and_never_more_than_a_tenth(model):
     assert visits.time[rows].min() >= np.delete(visits.time, rows).max()
 
 
+def test_the_few_rows_held_out_of_a_large_log_are_spread_over_its_end(model, monkeypatch):
+    seen = []
+    monkeypatch.setattr(supervised, "held_out_loss", lambda learner, _, rows, *__: seen.append((learner, rows)) or 0)
+    train(*untrained(model, held_out=10, epochs=0.02, cooldown=0), seed=0)
+    (learner, rows), times = seen[0], np.sort(model.visits.time)
+    assert len(rows) == 10
+    assert learner.corpus.visits.time.max() <= model.visits.time[rows].min() < times[-50]
+
+
 @pytest.mark.parametrize(("losses", "stops"), [([3, 2, 2.1, 2.2], True), ([3, 2, 2.1, 1.9], False), ([2, 3], False)])
 def test_training_stops_after_two_checks_without_gain(losses, stops):
     assert has_stopped_improving([Check(step, 0, loss) for step, loss in enumerate(losses)]) == stops

@@ -30,6 +30,8 @@ CHECKS = 8
 """The fewest looks at the held-out rows in a steady phase that runs to its end."""
 PATIENCE = 2
 FEWEST_HELD_OUT = 32
+SHORTEST_END = 0.02
+"""The held-out rows are drawn from at least this much of a log's end, which in a large one spans more than an hour."""
 WARMUP_STEPS = 30
 SECONDS_BETWEEN_CHECKPOINTS = 10
 """Or longer, so that saving takes no more than a fiftieth of the time."""
@@ -55,8 +57,10 @@ def train(
     checkpoint. Every member sees the same losses, and so stops at the same step.
     """
     corpus = generator.corpus
-    held_out = latest_rows(corpus.visits, training.held_out, seed)
-    earlier = np.delete(np.arange(len(corpus.visits)), held_out)
+    most = training.held_out and max(training.held_out, int(SHORTEST_END * len(corpus.visits)))
+    withheld = latest_rows(corpus.visits, most, seed)
+    held_out = np.sort(np.random.default_rng(seed).permutation(withheld)[: training.held_out])
+    earlier = np.delete(np.arange(len(corpus.visits)), withheld)
     learner = generator.over(replace(corpus, visits=corpus.visits.take(earlier)))
     run = Run(generator, training, seed, checkpoint, team)
 
