@@ -1,6 +1,8 @@
 import html
 import json
 import re
+import shutil
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -15,6 +17,8 @@ from wherenext.data.write import write_csv
 from wherenext.evaluation.cases import Cases
 from wherenext.evaluation.evaluate import evaluate_cases
 from wherenext.evaluation.report import maps, of_model
+from wherenext.recommender.folder import read_manifest
+from wherenext.sid import Tokenizer
 
 
 def test_the_report_shows_the_printed_figures_and_draws_every_map(run, city, model_folder, tmp_path):
@@ -32,7 +36,6 @@ def test_the_report_shows_the_printed_figures_and_draws_every_map(run, city, mod
         expect(page.locator("h2")).to_contain_text(titles)
         # The whole catalogue, four sets of clusters, and a next place and a search for both models.
         assert [painted(canvas) > 500 for canvas in page.locator("canvas").all()] == [True] * 9
-    assert not any(user in (tmp_path / "report.html").read_text("utf-8") for user in ("u000", "u001"))
 
 
 def test_with_100_000_places_every_name_stays_text(model, city, tmp_path, monkeypatch):
@@ -56,14 +59,43 @@ def test_a_map_of_too_many_places_draws_some_and_says_so(model, monkeypatch):
     assert len(json.loads(re.search(r'"lat":(\[.*?\])', figure)[1])) == 7
 
 
-def test_the_demo_ends_with_a_report_that_says_it_is_simulated(run, tmp_path, monkeypatch):
+def test_the_demo_writes_a_simulated_report_and_leaves_the_users_files_alone(run, model_folder, tmp_path, monkeypatch):
     monkeypatch.setattr("wherenext.data.simulate.simulate", partial(wherenext.simulate, places=60, visits=600))
     monkeypatch.setattr("wherenext.recommender.fitting.fit", partial(wherenext.fit, compact=BARELY))
+    own = shutil.copytree(model_folder, tmp_path / "model")
+    (tmp_path / "report.html").write_text("the user's own")
     code, printed, _ = run("demo", "--out", tmp_path)
+    report = tmp_path / "simulated-report.html"
     assert code == 0
-    assert (tmp_path / "report.html").as_uri() in printed
-    assert all(text in (tmp_path / "report.html").read_text("utf-8") for text in ("is simulated", "Without it"))
-    assert len(wherenext.load(tmp_path / "model").places) == 60
+    assert report.as_uri() in printed
+    assert all(text in report.read_text("utf-8") for text in ("is simulated", "With geography"))
+    assert len(wherenext.load(tmp_path / "simulated-model").places) == 60
+    assert read_manifest(own) == read_manifest(model_folder)
+    assert (tmp_path / "report.html").read_text() == "the user's own"
+
+
+def test_what_the_report_calls_pro_geo_is_pro_geo(model, monkeypatch):
+    fitted, fit_encode = [], Tokenizer.fit_encode
+
+    def noting(vectors, lat, lon, settings, seed):
+        fitted.append(settings.name)
+        return fit_encode(vectors, lat, lon, settings, seed)
+
+    monkeypatch.setattr(Tokenizer, "fit_encode", noting)
+    of_model._Retokenizing(model).sections()
+    assert Counter(fitted) == {"pro-geo": 14, "rq-cosine": 1}
+
+
+def test_a_report_names_no_user(run, tmp_path):
+    visits = wander([f"p{row}" for row in range(8)], count=90)
+    visits = visits.set_column(0, "user_id", [[f"Quillon-{user}" for user in visits["user_id"].to_pylist()]])
+    places = places_at([1 + row / 100 for row in range(8)], [2.0] * 8)
+    wherenext.fit(places, visits[:60], compact=BARELY, out=tmp_path / "model")
+    write_csv(visits[60:], tmp_path / "later.csv")
+    assert run("evaluate", tmp_path / "model", tmp_path / "later.csv", "--report", tmp_path / "report.html")[0] == 0
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "A next place" in page
+    assert "Quillon" not in page
 
 
 def test_a_model_of_one_place_has_a_report(run, tmp_path):

@@ -26,26 +26,28 @@ def demo(
     from wherenext.recommender.folder import check_target
 
     places, visits, later = (out / f"simulated-{name}.csv" for name in ("places", "visits", "later-visits"))
-    check_target(out / "model")
+    # The names are the demo's own, so that it never replaces the user's model or report.
+    folder, report = out / "simulated-model", out / "simulated-report.html"
+    check_target(folder)
     log.info(SIMULATED)
     city = simulate(searches=0.1)
     cut = round(len(city.visits) * (1 - LATER_SHARE))
     for table, path in ((city.places, places), (city.visits[:cut], visits), (city.visits[cut:], later)):
         write_csv(table, path)
-    model = fit(places, visits, out=out / "model")
+    model = fit(places, visits, out=folder)
 
     user, time = (city.visits[column][cut].as_py() for column in ("user_id", "time"))
-    print(f"\n$ wherenext recommend {out / 'model'} --user {user} --time {time.isoformat()} -k 5 --reasons")
+    print(f"\n$ wherenext recommend {folder} --user {user} --time {time.isoformat()} -k 5 --reasons")
     show_reply(model.recommend(user, time=time, k=5, reasons=True))
     lat, lon = (round(city.places[axis][0].as_py(), 3) for axis in ("lat", "lon"))
-    print(f"\n$ wherenext recommend {out / 'model'} --query {QUERY} --near {lat},{lon} --time {time.isoformat()} -k 5")
+    print(f"\n$ wherenext recommend {folder} --query {QUERY} --near {lat},{lon} --time {time.isoformat()} -k 5")
     show_reply(model.recommend(query=QUERY, near=(lat, lon), time=time, k=5))
-    print(f"\n$ wherenext evaluate {out / 'model'} {later}")
+    print(f"\n$ wherenext evaluate {folder} {later}")
     cases = read_later(model, later)
     print(evaluation := evaluate_cases(model, cases))
 
     log.info("\nFitting once more with IDs that have no geography, for the report to compare.")
-    models = {"With Geo-RoPE (geo-first)": model, "Without it (rq-cosine)": fit(places, visits, tokenizer="rq-cosine")}
-    write_report(out / "report.html", SIMULATED, evaluation, models, cases)
-    print(f"\nThe report, with maps: {(out / 'report.html').resolve().as_uri()}")
-    print(f"To explore the model in a browser: wherenext serve {out / 'model'}")
+    models = {"With geography (geo-first)": model, "Without (rq-cosine)": fit(places, visits, tokenizer="rq-cosine")}
+    write_report(report, SIMULATED, evaluation, models, cases)
+    print(f"\nThe report, with maps: {report.resolve().as_uri()}")
+    print(f"To explore the model in a browser: wherenext serve {folder}")

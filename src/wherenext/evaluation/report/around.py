@@ -52,7 +52,7 @@ def around_a_user(models: Mapping[str, Recommender], cases: Cases) -> list[Html]
 
     note = f"The best {SHOWN} places for cases drawn at random. One case proves little, so read the means below."
     if len(models) == 1:
-        note += " For the same without Geo-RoPE, fit with --tokenizer rq-cosine and pass that model as --beside."
+        note += " For IDs without geography, fit with --tokenizer rq-cosine and pass that model as --beside."
     return [section("Recommendations around a user (Pro-GEO, Fig. 9)", note, *parts)]
 
 

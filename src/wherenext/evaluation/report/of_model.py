@@ -24,9 +24,9 @@ from wherenext.sid import Quality, Tokenizer, measure
 MOST_SWEPT = 20_000
 ATTRIBUTES: dict[str, dict[str, Any]] = {
     "No geography": {"name": "rq-cosine"},
-    "Distance alone": {"geography": {"rotations": ["distance+", "distance-"]}},
-    "Azimuth alone": {"geography": {"rotations": ["azimuth+", "azimuth-"]}},
-    "Both: Geo-RoPE": {},
+    "Distance alone": {"name": "pro-geo", "geography": {"rotations": ["distance+", "distance-"]}},
+    "Azimuth alone": {"name": "pro-geo", "geography": {"rotations": ["azimuth+", "azimuth-"]}},
+    "Both: Geo-RoPE": {"name": "pro-geo"},
 }
 
 
@@ -83,9 +83,10 @@ class _Retokenizing:
 
     def sections(self) -> list[Html]:
         usual = Tokenizing().sizes(len(self._places))[0]
+        sizes = usual, usual // 2, usual * 2
         sweeps = {
             STUDIES["scales"].title: {variant.label: variant.changes for variant in STUDIES["scales"].variants},
-            "Codes at each level": {f"{size} codes": {"codes": [size] * 3} for size in (usual, usual // 2, usual * 2)},
+            "Codes at each level": {f"{size} codes": {"name": "pro-geo", "codes": [size] * 3} for size in sizes},
         }
         parts = []
         for title, variants in sweeps.items():
@@ -93,7 +94,7 @@ class _Retokenizing:
             parts += [tag("h3", title), sweep(qualities)]
         origin = f"Each variant was fitted anew on the vectors of {len(self._places):,} of this model's places."
         codes = {label: own for label, (own, _) in self._fit(ATTRIBUTES).items()}
-        note = f"{origin} The first is the default. The compare command also measures their accuracy."
+        note = f"{origin} The first has pro-geo's usual settings. The compare command also measures their accuracy."
         return [clusters(self._places, codes, origin), section("Sweeps of Pro-GEO", note, *parts)]
 
     def _fit(self, variants: dict[str, dict[str, Any]]) -> dict[str, tuple[Ints, Tokenizer]]:
