@@ -1,6 +1,7 @@
 """Matching a query to places by what it means."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -24,3 +25,11 @@ class Meaning:
         if new := [query for query in dict.fromkeys(queries) if query not in remembered]:
             remembered.update(zip(new, self._encode(new), strict=True))
         return np.stack([remembered[query] for query in queries])
+
+    def cosines(self, query: Floats) -> Floats:
+        """Return a query vector's product with each place's vector, scaled to length 1 [N]."""
+        return np.asarray(self.vectors @ query / self._lengths)
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.vectors, axis=1).clip(1e-12))
