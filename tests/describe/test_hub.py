@@ -1,9 +1,13 @@
 """Real local models: two small ones from the Hugging Face Hub, and a random one of Qwen3-Embedding's build."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from sentence_transformers import SentenceTransformer
+from tiny_llm import tiny_model
 from transformers import AutoTokenizer, Qwen3Config, Qwen3Model
 
 from wherenext.config.describing import Describing
@@ -12,6 +16,7 @@ from wherenext.describe.embedder import Embedder
 from wherenext.describe.prompts import make_prompt
 from wherenext.describe.writer import LocalWriter
 from wherenext.errors import ServiceError
+from wherenext.generators.llm.base import load_base
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -63,3 +68,25 @@ def test_a_folder_without_a_model_is_named(tmp_path):
         Embedder.fit(TEXTS, Encoding(name=str(tmp_path)))
     with pytest.raises(ServiceError, match=r'(?s)Cannot load.*"template"'):
         LocalWriter(Describing(writer=str(tmp_path))).write(["Hello"], "Replies")
+
+
+def test_pickled_weights_are_never_read(tmp_path):
+    folder = shutil.copytree(tiny_model(), tmp_path / "pickled")
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    for use in (
+        lambda: LocalWriter(Describing(writer=str(folder))).write(["Hello"], "Replies"),
+        lambda: Embedder.fit(TEXTS, Encoding(name=str(folder))),
+        lambda: load_base(str(folder), torch.float32),
+    ):
+        with pytest.raises(ServiceError, match=r"model\.safetensors"):
+            use()
+
+
+def test_a_fingerprint_follows_the_weights_and_not_their_precision():
+    prints = [
+        load_base(tiny_model(seed=seed), dtype).fingerprint
+        for seed in (0, 1)
+        for dtype in (torch.float32, torch.bfloat16)
+    ]
+    assert prints[0] == prints[1] != prints[2] == prints[3]

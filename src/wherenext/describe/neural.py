@@ -108,7 +108,7 @@ class LocalEncoder(NeuralEncoder):
         with needs_extra("embed", f'The encoder "{self.settings.name}"'):
             from sentence_transformers import SentenceTransformer
         with loading(self.settings.name, NGRAM):
-            model: SentenceTransformer = SentenceTransformer(self.settings.name)
+            model: SentenceTransformer = SentenceTransformer(self.settings.name, model_kwargs={"use_safetensors": True})
         # In half precision a vector would depend on its batch, and most CPUs would be slower too.
         return model.float() if model.device.type == "cpu" else model
 

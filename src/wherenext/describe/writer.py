@@ -7,7 +7,7 @@ from typing import Any
 
 from wherenext.config.describing import TEMPLATE, Describing
 from wherenext.describe.cache import key_of, open_cache
-from wherenext.describe.hub import fingerprint, loading
+from wherenext.describe.hub import fingerprint, load_causal_lm, load_tokenizer, loading
 from wherenext.errors import ServiceError, needs_extra
 from wherenext.progress import log, track
 
@@ -82,14 +82,13 @@ class LocalWriter(Writer):
         import torch
 
         name = self.settings.writer
-        with needs_extra("llm", f'The writer "{name}"'):
-            from transformers import AutoModelForCausalLM, AutoTokenizer
+        # Plain inference runs on any accelerator, whereas training needs CUDA.
         device = torch.accelerator.current_accelerator(check_available=True)
-        with loading(name, TEMPLATE):
-            tokenizer: Any = AutoTokenizer.from_pretrained(name, padding_side="left")
+        with needs_extra("llm", f'The writer "{name}"'), loading(name, TEMPLATE):
+            tokenizer = load_tokenizer(name, padding_side="left")
             if not tokenizer.chat_template:
                 raise ValueError("it has no chat template, so choose its instruction-tuned version.")
-            model: Any = AutoModelForCausalLM.from_pretrained(name, dtype="auto" if device else torch.float32)
+            model = load_causal_lm(name, dtype="auto" if device else torch.float32)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
         return tokenizer, model.to(device or "cpu")
 

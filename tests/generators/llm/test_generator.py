@@ -195,7 +195,7 @@ def test_a_changed_base_model_is_refused(tmp_path):
 
 
 def test_a_folder_without_a_model_and_an_unsupported_family_are_explained(tmp_path):
-    with pytest.raises(ServiceError, match="Cannot load the language model"):
+    with pytest.raises(ServiceError, match=r'(?s)Cannot load.*"compact"'):
         LlmGenerator.create(small_corpus(), str(tmp_path), Llm(), seed=0)
     AutoConfig.for_model("gpt2").save_pretrained(tmp_path)
     with pytest.raises(InputError, match=r"is a gpt2 model.*qwen2"):
