@@ -13,6 +13,7 @@ from wherenext.arrays import Bools, Floats, Ints
 
 HOUR = 3600
 DAY = 24 * HOUR
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 EPOCH = datetime(1970, 1, 1)
 EPOCH_INSTANT = EPOCH.replace(tzinfo=UTC)
 TIME_BITS = 40

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from wherenext.arrays import Ints
-from wherenext.data.clock import DAY, HOUR, weekday
+from wherenext.data.clock import DAY, HOUR, WEEKDAYS, weekday
 from wherenext.data.places import Places
 from wherenext.data.visits import NONE, Visits
 from wherenext.describe.habits import FEWEST_VISITORS, PERIODS, Habits, strongest
@@ -17,7 +17,6 @@ VISITS_SHOWN = 50
 VISITORS_SHOWN = 10
 TIMES_SHOWN = 5
 PERIODS_SHOWN = 3
-DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,4 +88,4 @@ class Commission:
     def _times(self, rows: Ints) -> list[str]:
         local = self.visits.local[rows]
         days, hours = weekday(local).tolist(), (local % DAY // HOUR).tolist()
-        return [f"{DAYS[day]} {hour:02}:00" for day, hour in zip(days, hours, strict=True)]
+        return [f"{WEEKDAYS[day][:3]} {hour:02}:00" for day, hour in zip(days, hours, strict=True)]

@@ -157,6 +157,13 @@ def test_one_pass_takes_each_task_as_often_as_the_mix_says():
     }
 
 
+@pytest.mark.parametrize("prompts", ["blcsrec", "pro-geo"])
+def test_a_request_without_a_time_or_a_query_has_a_prompt(prompts):
+    generator = two_places(SEARCHES, prompts=prompts)
+    contexts = replace(Contexts.before(generator.corpus.visits, np.array([0])), query=[""])
+    assert "When unknown user" in generator.vocabulary.tokenizer.decode(generator.prompts.ask(contexts, 0))
+
+
 def test_a_mix_with_no_examples_is_explained():
     with pytest.raises(ValueError, match="every task is 0"):
         Llm(tasks=only())

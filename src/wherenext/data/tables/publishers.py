@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherenext.config.reading import Field
+from wherenext.data.clock import WEEKDAYS
 from wherenext.data.tables.sql import query
 from wherenext.data.tables.values import matches
 
@@ -45,7 +46,6 @@ MOVING_VENUES = {"venuecategoryid", "poicatid", "poicategoryid"}
 """Columns that mark Foursquare's check-ins, whose venues include ferries and food trucks."""
 
 GOWALLA_CATEGORY = re.compile(r"""'name': (['"])(.*?)\1\}""")
-WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 # Where Overture's records keep the value of each field.
 PATHS: dict[Field, list[str | int]] = {
     "name": ["primary"],
@@ -83,7 +83,7 @@ def _plain(field: Field, text: str) -> str | None:
     if isinstance(value, list) and all(isinstance(label, str) for label in value):
         return "; ".join(value)
     if field == "opening_hours":
-        return _yelp_hours(value) if isinstance(value, dict) and value.keys() <= set(WEEK) else text
+        return _yelp_hours(value) if isinstance(value, dict) and value.keys() <= set(WEEKDAYS) else text
     try:
         for step in PATHS[field]:
             value = value[step]
@@ -94,7 +94,7 @@ def _plain(field: Field, text: str) -> str | None:
 
 def _yelp_hours(week: dict[str, Any]) -> str:
     """Return {"Monday": "8:0-2:30"} as OpenStreetMap writes it: "Mo 08:00-02:30"."""
-    days = [(day[:2], re.sub(r"\b\d\b", r"0\g<0>", str(week[day]))) for day in WEEK if week.get(day)]
+    days = [(day[:2], re.sub(r"\b\d\b", r"0\g<0>", str(week[day]))) for day in WEEKDAYS if week.get(day)]
     # Yelp does not say whether 0:0-0:0 is always or never. As always, it hides no place.
     # Commas, since a rule after a semicolon would cancel the hours that the day before ran past midnight.
     return ", ".join(f"{day} {hours.replace('00:00-00:00', '00:00-24:00')}" for day, hours in days)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from wherenext.arrays import Floats, Ints
-from wherenext.data.clock import DAY, HOUR, hour_of_day, weekday
+from wherenext.data.clock import DAY, HOUR, WEEKDAYS, hour_of_day, weekday
 
-DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+DAYS = [day[:3] for day in WEEKDAYS]
 GAPS = {
     "+0m": 0,
     "+5m": HOUR // 12,

@@ -8,9 +8,9 @@ import numpy as np
 
 from wherenext.arrays import Ints
 from wherenext.config.llm import Llm
-from wherenext.data.clock import as_datetime, weekday
+from wherenext.data.clock import WEEKDAYS, as_datetime, weekday
 from wherenext.data.contexts import Contexts
-from wherenext.data.visits import NONE
+from wherenext.data.visits import NO_TIME, NONE
 from wherenext.generators.llm import templates
 from wherenext.generators.llm.moments import time_tokens
 from wherenext.generators.llm.vocabulary import Vocabulary
@@ -18,12 +18,14 @@ from wherenext.generators.seam import Corpus
 from wherenext.geo import to_points
 from wherenext.sid.spelling import spell
 
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+UNKNOWN = "unknown"
 LONGEST_FIELD = 200
 LONGEST_PROFILE = 1000
 SHORT_HISTORY = 20
 """The most visits before a search, or in a brief prompt that has only one answer."""
 GEOHASH_LETTERS = "0123456789bcdefghjkmnpqrstuvwxyz"
+GEOHASH_BITS = 30
+"""Six letters, which make a cell about 1.2 by 0.6 km."""
 
 
 class Prompts:
@@ -83,7 +85,10 @@ class Prompts:
             return time_tokens(instants, local)
         # The names of weekdays must not follow the machine's locale, as `%A` does.
         days = (WEEKDAYS[day] for day in weekday(local).tolist())
-        return [as_datetime(time).strftime(clock.format(weekday=day)) for time, day in zip(local, days, strict=True)]
+        return [
+            UNKNOWN if time == NO_TIME else as_datetime(time).strftime(clock.format(weekday=day))
+            for time, day in zip(local, days, strict=True)
+        ]
 
     def description(self, place: int, form: str) -> str:
         """Return a place in words, in the form `PLACE_LONG` or `PLACE_SHORT`."""
@@ -92,7 +97,7 @@ class Prompts:
         return form.format(address=", ".join(filter(None, (name, address))), category=category, profile=profile)
 
     def search_line(self, query: str, lat: float, lon: float) -> str:
-        city = cell = "unknown"
+        city = cell = UNKNOWN
         if not np.isnan(lat):
             nearest = int(self.corpus.places.tree.query(to_points(lat, lon))[1])
             city, cell = self.vocabulary.plain(self._cities[nearest], LONGEST_FIELD) or city, geohash(lat, lon)
@@ -137,9 +142,8 @@ class Prompts:
         return template.history.format(user=user, visits=listed), template.question.format(user=user, time=now)
 
 
-def geohash(lat: float, lon: float, letters: int = 6) -> str:
-    """Return the cell of a point. Six letters make it about 1.2 by 0.6 km."""
-    bits = 5 * letters
+def geohash(lat: float, lon: float) -> str:
+    bits = GEOHASH_BITS
     east, north = (min(int(share * 2**bits), 2**bits - 1) for share in (lon / 360 + 0.5, lat / 180 + 0.5))
     woven = "".join(x + y for x, y in zip(f"{east:0{bits}b}", f"{north:0{bits}b}", strict=True))
     return "".join(GEOHASH_LETTERS[int(woven[first : first + 5], 2)] for first in range(0, bits, 5))
