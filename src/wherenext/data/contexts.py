@@ -34,12 +34,10 @@ class Contexts:
     @classmethod
     def before(cls, visits: Visits, rows: Ints) -> Self:
         """Return the situation just before each of these visits. The answers are `visits.place[rows]`."""
-        user, search, stop = visits.user[rows], visits.search[rows], np.array(rows, np.int64)
-        # One answer to a search is no history for another.
-        shared = search != NONE
-        while shared.any():
-            shared &= (stop > 0) & (visits.search[stop - 1] == search) & (visits.user[stop - 1] == user)
-            stop -= shared
+        user, stop = visits.user[rows], np.array(rows, np.int64)
+        if (visits.search[rows] != NONE).any():
+            # One answer to a search is no history for another.
+            stop = visits.first_answers[rows]
         return cls(
             trails=visits,
             start=np.where(user == NONE, stop, visits.user_starts[user]),

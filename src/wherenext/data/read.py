@@ -105,8 +105,7 @@ def read_marked(
     visits, rows = reader.visits(sheet, places)
     reader.report()
     # Visits that are the same but for their marks go in the order of the marks, not that of the file.
-    is_twin = np.all([(x[1:] == x[:-1]) | np.isnan(x[1:]) & np.isnan(x[:-1]) for x in visits.columns.values()], axis=0)
-    rows = rows[np.lexsort([*(mark.codes[rows] for mark in marks), np.append(0, np.cumsum(~is_twin))])]
+    rows = rows[np.lexsort([*(mark.codes[rows] for mark in marks), np.cumsum(visits.starts_run())])]
     return visits, [mark.take(rows) for mark in marks]
 
 

@@ -12,6 +12,8 @@ NONE = -1
 """The number of a missing user, query or search."""
 NO_TIME = -(1 << 40)
 """The time of a row that has none. It sorts before every real time."""
+NAMES = {"user": "users", "query": "queries", "search": "searches"}
+"""The columns that hold positions in a list of names, and that list."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,14 @@ class Visits:
         """Return some of the rows. Users, queries and searches keep their numbers."""
         return replace(self, **{name: column[rows] for name, column in self.columns.items()})
 
+    def starts_run(self) -> Bools:
+        """Return which rows differ from the one before."""
+        differs = np.arange(len(self)) == 0
+        for name, column in self.columns.items():
+            if name != "local":  # It follows from the instant, by a zone that an edit may have changed since.
+                differs[1:] |= (column[1:] != column[:-1]) & ~(np.isnan(column[1:]) & np.isnan(column[:-1]))
+        return differs
+
     def canonical_order(self) -> Ints:
         """Return the order by user, time and place. The other columns break ties, so input order never matters."""
         # Two logs that are each in order merge in linear time by one key, which leaves few ties for all eight.
@@ -87,6 +97,15 @@ class Visits:
         return np.searchsorted(self.user, np.arange(len(self.users) + 1))
 
     @cached_property
+    def first_answers(self) -> Ints:
+        """For each row, the first that has its user and its search. A row of no search is its own."""
+        firsts, rows = np.arange(len(self)), np.flatnonzero(self.search != NONE)
+        pairs = (self.user[rows].astype(np.int64) << 32) + self.search[rows]
+        _, first, pair = np.unique(pairs, return_index=True, return_inverse=True)
+        firsts[rows] = rows[first[pair]]
+        return firsts
+
+    @cached_property
     def user_numbers(self) -> dict[str, int]:
         return {user: number for number, user in enumerate(self.users)}
 
@@ -94,7 +113,7 @@ class Visits:
         """Return both logs as one, and where each of its rows came from: `other`'s rows count on from `len(self)`."""
         theirs = other.columns
         columns: dict[str, Any] = {name: np.append(column, theirs[name]) for name, column in self.columns.items()}
-        for column, names in (("user", "users"), ("query", "queries"), ("search", "searches")):
+        for column, names in NAMES.items():
             columns[names] = sorted({*getattr(self, names), *getattr(other, names)})
             number_of = {name: number for number, name in enumerate(columns[names])}
             columns[column] = np.concatenate(

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from wherenext.config.settings import Settings
 from wherenext.data.places import Places
-from wherenext.data.visits import Visits
+from wherenext.data.visits import NAMES, Visits
 from wherenext.describe.embedder import Embedder
 from wherenext.generators.choose import load_generator
 from wherenext.generators.seam import Generator
@@ -25,7 +25,7 @@ def write(folder: Path, settings: Settings, catalogue: Catalogue, generator: Gen
     # How the first files were read says nothing about the next ones.
     (folder / "settings.json").write_text(settings.model_dump_json(indent=2, exclude={"reading"}), "utf-8")
     (folder / "curve.json").write_text(json.dumps([asdict(check) for check in curve]), "utf-8")
-    names = {"users": visits.users, "queries": visits.queries, "searches": visits.searches}
+    names = {name: getattr(visits, name) for name in NAMES.values()}
     (folder / "names.json").write_text(json.dumps(names), "utf-8")
     pq.write_table(pa.table(visits.columns), folder / "visits.parquet")
     profiles = pa.array(catalogue.profiles, pa.string())

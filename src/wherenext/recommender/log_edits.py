@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from wherenext.arrays import Bools, renumbered, ties
-from wherenext.data.visits import NONE, Visits
+from wherenext.data.visits import NAMES, NONE, Visits
 
 
 def appended(log: Visits, new: Visits) -> Visits:
@@ -15,10 +15,7 @@ def appended(log: Visits, new: Visits) -> Visits:
     both, source = log.joined(new)
     # Only a visit with the time and place of its neighbour can be a repeat.
     rows = ties(both.time, both.place)
-    starts_run = np.arange(len(rows)) == 0
-    for name, column in both.take(rows).columns.items():
-        if name != "local":  # It follows from the instant, by a zone that an edit may have changed since.
-            starts_run[1:] |= (column[1:] != column[:-1]) & ~(np.isnan(column[1:]) & np.isnan(column[:-1]))
+    starts_run = both.take(rows).starts_run()
     run, is_new = np.cumsum(starts_run) - 1, source[rows] >= len(log)
     # The sort is stable, so the old rows of a run come first.
     old_count, new_count = np.bincount(run, ~is_new), np.bincount(run, is_new)
@@ -36,7 +33,7 @@ def rows_of(log: Visits, users: Sequence[str]) -> Bools:
 def without(log: Visits, dropped: Bools) -> Visits:
     """Return the other visits, and no user ID, query or search ID that only the dropped ones had."""
     log = log.take(~dropped)
-    for column, names in (("user", "users"), ("query", "queries"), ("search", "searches")):
+    for column, names in NAMES.items():
         numbers, is_used = renumbered(getattr(log, column), len(getattr(log, names)))
         kept = list(compress(getattr(log, names), is_used))
         log = replace(log, **{column: numbers, names: kept})  # type: ignore[arg-type]

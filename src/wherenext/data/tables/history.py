@@ -14,13 +14,9 @@ from wherenext.data.tables.fields import Fields
 from wherenext.data.tables.names import key
 from wherenext.data.tables.times import Times
 from wherenext.data.tables.values import Labels
-from wherenext.data.visits import NO_TIME, NONE, Visits
+from wherenext.data.visits import NAMES, NO_TIME, NONE, Visits
 
-LABELS: dict[Field, tuple[str, str]] = {
-    "user_id": ("user", "users"),
-    "query": ("query", "queries"),
-    "search_id": ("search", "searches"),
-}
+LABELS: dict[Field, str] = {"user_id": "user", "query": "query", "search_id": "search"}
 MOST_WEIGHT = 1e9
 SAME_SPOT_DEGREES = 1e-5
 
@@ -50,7 +46,7 @@ def build_visits(fields: Fields, places: Places) -> tuple[Visits, Ints]:
         columns = {name: column.take(rows) for name, column in (columns | {"time": time}).items()}
         columns["local"] = _local(columns["time"], columns["place"], places)
     for field, found in zip(labels, used, strict=True):
-        columns |= zip(LABELS[field], (found.codes, found.values.to_pylist()), strict=True)
+        columns |= {LABELS[field]: found.codes, NAMES[LABELS[field]]: found.values.to_pylist()}
     visits = Visits.of(**columns)
     moved = tied[visits.take(tied).canonical_order()]
     for column in rows, *visits.columns.values():
