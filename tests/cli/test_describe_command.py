@@ -45,3 +45,14 @@ def test_outputs_that_make_no_sense_are_refused_and_harm_nothing(folder, options
     with pytest.raises(InputError):
         run(options)
     assert (folder / "places.csv").read_text() == PLACES
+
+
+@pytest.mark.parametrize("setting", ["[encoder]\nvectors", "[describe]\nosm"])
+@pytest.mark.parametrize("words", ["describe --vectors-out", "tokenize --out", "compare --report"])
+def test_no_command_overwrites_a_file_that_the_settings_name(folder, setting, words):
+    (folder / "own.toml").write_text(f'{setting} = "own.npy"')
+    np.save(folder / "own.npy", np.eye(3, 300))
+    options = [*words.split(), "own.npy", "places.csv", "--config", "own.toml"]
+    with pytest.raises(InputError, match=r"would change own\.npy"):
+        CliRunner().invoke(app, options, catch_exceptions=False)
+    assert np.load(folder / "own.npy").shape == (3, 300)

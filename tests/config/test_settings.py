@@ -13,6 +13,11 @@ def test_what_is_given_lies_over_the_file_and_the_file_over_the_preset(tmp_path)
     assert (settings.generator, settings.llm.prompts) == (PRESETS["blcsrec"]["generator"], "blcsrec")
 
 
+def test_own_vectors_take_the_place_of_a_presets_encoder():
+    settings = Settings.of(preset="pro-geo", encoder={"vectors": "own.npy"})
+    assert (settings.encoder.vectors.name, settings.tokenizer.name) == ("own.npy", "pro-geo")
+
+
 def test_a_section_keeps_its_own_defaults_when_one_key_is_set():
     assert Settings.of(compact={"training": {"batch_size": 8}}).training.epochs == Settings().training.epochs
 
@@ -23,6 +28,7 @@ def test_a_section_keeps_its_own_defaults_when_one_key_is_set():
         ({"compact": {"widht": 8}}, '"compact.widht": unknown key'),
         ({"tokenizer": "pro-gio"}, "pro-geo"),
         ({"preset": "tiger"}, "blcsrec"),
+        ({"encoder": {"name": "some/model", "vectors": "own.npy"}}, "only one of them"),
         ({"llm": {"rank": 4}}, "do nothing"),
         ({"generator": "some/model", "compact": {"width": 8}}, "do nothing"),
     ],

@@ -3,10 +3,12 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from towns import BARELY, ids
+from towns import BARELY, ids, places_at, wander
 
 import wherenext
+from wherenext import cluster
 from wherenext.evaluation.evaluate import read_later
 from wherenext.evaluation.metrics import accuracy, estimate
 
@@ -80,6 +82,9 @@ def test_marked_rows_are_the_cases_and_the_others_are_history(model, city):
     later = city.visits[-600:].drop_columns(["query", "lat", "lon"])
     marked = later.append_column("split", pa.array(["valid"] * 550 + ["test"] * 50))
     assert wherenext.evaluate(model, marked, cases=("split", "test")).tables[0].cases == 50
+    users, contexts = city.visits["user_id"].to_pylist(), read_later(model, marked, ("split", "test")).contexts
+    earlier = [users[:row].count(users[row]) for row in range(len(users) - 50, len(users))]
+    assert sorted((contexts.stop - contexts.start).tolist()) == sorted(earlier)
 
 
 def test_discovery_scores_only_new_places_among_new_places(model, city, tables):
@@ -93,6 +98,42 @@ def test_a_model_is_not_tested_on_its_own_visits(model, city):
         wherenext.evaluate(model, city.visits[-1200:])
 
 
+@pytest.fixture(scope="module")
+def split_by_user():
+    """A model of u0's visits 10 to 19 and u1's first 60, and the whole log of each."""
+    logs = [wander(["p0", "p1"], 80, users=1).set_column(0, "user_id", [[user] * 80]) for user in ("u0", "u1")]
+    fitted = pa.concat_tables([logs[0][10:20], logs[1][:60]])
+    return wherenext.fit(places_at([1.0, 1.1], [2.0, 2.0]), fitted, compact=BARELY), *logs
+
+
+def test_visits_from_before_their_users_fitted_ones_are_refused(split_by_user):
+    model, first, _ = split_by_user
+    with pytest.raises(wherenext.InputError, match="10 of the 70 cases are earlier"):
+        wherenext.evaluate(model, pa.concat_tables([first[:10], first[20:]]))
+
+
+def test_a_split_within_each_user_is_scored_and_a_straggler_is_only_mentioned(split_by_user, caplog):
+    model, first, second = split_by_user
+    assert len(read_later(model, pa.concat_tables([first[20:], second[60:]]))) == 80
+    assert "earlier" not in caplog.text
+    assert len(read_later(model, pa.concat_tables([first[:1], first[20:]]))) == 61
+    assert "1 of the 61 cases are earlier" in caplog.text
+
+
+def test_every_call_that_reads_a_table_takes_its_options_as_a_dict(split_by_user, tmp_path):
+    model, first, _ = split_by_user
+    later, reading = first[20:].rename_columns(["user_id", "laden", "time"]), {"columns": {"place_id": "laden"}}
+    assert wherenext.evaluate(model, later, reading=reading).tables[0].cases == 60
+    model.save(tmp_path / "model")
+    assert len(wherenext.update(tmp_path / "model", visits=later, reading=reading).visits) == 130
+    pq.write_table(pa.table({"laden": ["new"], "lat": [1.0], "lon": [2.0]}), tmp_path / "places.parquet")
+    for work in cluster.embed, cluster.encode:
+        work(tmp_path / "model", tmp_path / "places.parquet", tmp_path / work.__name__, reading=reading)
+        assert pq.read_table(tmp_path / work.__name__)["place_id"].to_pylist() == ["new"]
+    with pytest.raises(wherenext.InputError, match='"colums": unknown key'):
+        wherenext.evaluate(model, later, reading={"colums": {}})
+
+
 def test_doubled_rows_cannot_give_their_answers_away(model, city):
     with pytest.raises(wherenext.InputError, match="repeat the user, time and place"):
         wherenext.evaluate(model, pa.concat_tables([city.visits[-100:]] * 2))
@@ -104,11 +145,12 @@ def test_a_model_is_not_tested_on_its_own_searches_even_without_times(city):
         wherenext.evaluate(wherenext.fit(city.places, searches, compact=BARELY), searches)
 
 
-def test_the_answers_to_one_search_do_not_see_each_other(model):
-    later = {"place_id": model.places.ids[:4], "search_id": ["a", "b", "b", "b"], "user_id": ["new"] * 4}
-    later |= {"query": ["ramen"] * 4, "time": ["2025-07-01T11:00", *["2025-07-01T12:00"] * 3]}
+@pytest.mark.parametrize(("searches", "seen"), [("abbb", [0, 1, 1, 1]), ("ab-b", [0, 1, 2, 1]), ("abab", [0, 1, 0, 1])])
+def test_the_answers_to_one_search_do_not_see_each_other(model, searches, seen):
+    later = {"place_id": model.places.ids[:4], "search_id": [name.strip("-") for name in searches]}
+    later |= {"user_id": ["new"] * 4, "query": ["ramen"] * 4, "time": [f"2025-07-01T1{hour}:00" for hour in range(4)]}
     contexts = read_later(model, later).contexts
-    assert (contexts.stop - contexts.start).tolist() == [0, 1, 1, 1]
+    assert (contexts.stop - contexts.start).tolist() == seen
 
 
 @pytest.mark.parametrize("keys", [{"cases": "split=test"}, {"ks": [1.5]}, {"ks": [0]}])

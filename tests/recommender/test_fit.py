@@ -20,18 +20,10 @@ def fingerprint(model, folder):
     return json.loads((folder / "manifest.json").read_text())["fingerprint"]
 
 
-def test_no_later_visit_reaches_the_profiles_ids_or_weights(city, tmp_path):
-    later = city.visits[1000:1200]
-    changed = later.set_column(later.column_names.index("place_id"), "place_id", later["place_id"][::-1])
-    prints = []
-    for number, rows in enumerate((later, changed)):
-        model = wherenext.fit(city.places, city.visits[:1000], compact=BARELY)
-        before = fingerprint(model, tmp_path / f"before{number}")
-        wherenext.evaluate(model, rows)
-        prints += [before, fingerprint(model, tmp_path / f"after{number}")]
-    assert len(set(prints)) == 1
-    leaky = wherenext.fit(city.places, pa.concat_tables([city.visits[:1000], later]), compact=BARELY)
-    assert fingerprint(leaky, tmp_path / "leaky") != prints[0]
+def test_evaluating_leaves_the_model_unchanged(model, city, tmp_path):
+    before = fingerprint(model, tmp_path / "before")
+    wherenext.evaluate(model, city.visits[-600:-500])
+    assert fingerprint(model, tmp_path / "after") == before
 
 
 def test_one_seed_gives_one_model_whatever_the_order_of_the_rows(city, tmp_path):

@@ -51,6 +51,12 @@ def test_a_refit_refuses_settings_that_would_change_the_ids_or_the_network(folde
         wherenext.fit(start=folder, **settings)
 
 
+def test_a_refit_refuses_another_generator_in_a_file_too(folder, tmp_path):
+    (tmp_path / "other.toml").write_text('generator = "other"')
+    with pytest.raises(wherenext.InputError, match='other "generator" settings'):
+        wherenext.fit(start=folder, config=tmp_path / "other.toml")
+
+
 def test_an_llm_takes_new_places_and_is_refitted_like_the_compact_model(tmp_path):
     llm = {"history": 3, "rank": 2, "tasks": only(next_id=1), "training": {"epochs": 0.1, "cooldown": 0}}
     first = wherenext.fit(PLACES, VISITS, generator=tiny_model(), llm=llm, out=tmp_path)

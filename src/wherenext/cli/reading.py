@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
 from wherenext.config.reading import Reading
-from wherenext.errors import InputError, explain
+from wherenext.errors import InputError
 
 ColumnOption = Annotated[
     list[str] | None,
@@ -42,14 +41,11 @@ def reading_from(
         if not equals:
             raise InputError(f'--column takes FIELD=NAME, such as --column place_id=shop, but got "{pair}".')
         columns.setdefault(field.strip(), []).append(name)
-    try:
-        return Reading.model_validate(
-            {
-                "columns": base.columns | columns,
-                "encoding": encoding or base.encoding,
-                "dates": dates or base.dates,
-                "skip_bad_rows": skip_bad_rows or base.skip_bad_rows,
-            }
-        )
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
+    return Reading.of(
+        {
+            "columns": base.columns | columns,
+            "encoding": encoding or base.encoding,
+            "dates": dates or base.dates,
+            "skip_bad_rows": skip_bad_rows or base.skip_bad_rows,
+        }
+    )

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,6 @@ from wherenext.cluster.parts import ROWS_PER_PART, split
 from wherenext.cluster.saved import Saved
 from wherenext.config.reading import Reading
 from wherenext.data.places import Places
-from wherenext.data.read import AS_FOUND
 from wherenext.data.tables.catalogue import build_places
 from wherenext.data.tables.fields import Fields
 from wherenext.data.tables.names import PLACE_NAMES, candidates, key
@@ -41,7 +41,7 @@ def embed(
     out: str | Path,
     *,
     on: Cluster | None = None,
-    reading: Reading = AS_FOUND,
+    reading: Reading | dict[str, Any] | None = None,
     rows_per_part: int = ROWS_PER_PART,
 ) -> None:
     """Write `place_id, lat, lon, vector` for each place into the new folder `out`, in the order of the input.
@@ -49,7 +49,7 @@ def embed(
     `model` is a folder of `fit` or of `tokenize --save`. A text is made of the table's columns alone: no address is
     looked up, and there is no profile of visitors.
     """
-    saved, source = Saved.at(Path(model)), Path(places).absolute()
+    saved, source, reading = Saved.at(Path(model)), Path(places).absolute(), Reading.of(reading)
     suits_gpu = isinstance(saved.register().embedder.encoder, LocalEncoder)
     with writing(split(source, rows_per_part), Path(out), [source, saved.path]) as job:
         job.run(_Places(saved, reading).embed, on, suits_gpu, reading.skip_bad_rows)
@@ -63,7 +63,7 @@ def encode(
     out: str | Path,
     *,
     on: Cluster | None = None,
-    reading: Reading = AS_FOUND,
+    reading: Reading | dict[str, Any] | None = None,
     rows_per_part: int = ROWS_PER_PART,
 ) -> None:
     """Write `place_id, sid, codes` for each place into the new folder `out`, in the order of the input.
@@ -71,7 +71,7 @@ def encode(
     A table without a `vector` column is embedded on the way. A place that the model knows keeps its ID, and the others
     get those that `update` or `tokenize --extend` would give them. The model is not changed.
     """
-    saved, source = Saved.at(Path(model)), Path(places).absolute()
+    saved, source, reading = Saved.at(Path(model)), Path(places).absolute(), Reading.of(reading)
     register, parts = saved.register(), split(source, rows_per_part)
     needs_encoder = VECTOR not in pq.read_schema(parts[0].path).names
     with writing(parts, Path(out), [source, saved.path]) as job:

@@ -30,7 +30,9 @@ class Encoding(Calling):
 
     @model_validator(mode="after")
     def _refuse_idle_settings(self) -> Self:
+        if self.vectors and self.name != NGRAM:
+            raise ValueError(f'"vectors" take the place of the encoder "{self.name}", so give only one of them')
         for key in ("endpoint", "cut", "text_prefix", "query_prefix"):
-            if getattr(self, key) and (self.name == NGRAM or self.vectors):
+            if getattr(self, key) and self.name == NGRAM:
                 raise ValueError(f'"{key}" needs "name" to be a model, and no "vectors"')
         return self

@@ -1,11 +1,12 @@
 """Settings that say how to read a table, for what the table itself cannot tell."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import field_validator
+from pydantic import ValidationError, field_validator
 
 from wherenext.config.section import Section
+from wherenext.errors import InputError, explain
 
 Field = Literal[
     "place_id", "lat", "lon", "geometry", "name", "category", "address", "city", "description", "brand", "price",
@@ -32,6 +33,13 @@ class Reading(Section):
         except LookupError:
             raise ValueError(f'"{encoding}" is not a text encoding; try cp1252, latin-1, utf-16 or gb18030') from None
         return encoding
+
+    @classmethod
+    def of(cls, given: "Reading | dict[str, Any] | None") -> Self:
+        try:
+            return cls.model_validate(given or {})
+        except ValidationError as error:
+            raise InputError(f"Reading: {explain(error)}") from None
 
     def named(self, field: Field) -> tuple[str, ...]:
         """Return the columns that the user named for a field."""

@@ -35,7 +35,7 @@ class Settings(Section):
     grpo: Grpo = Grpo()
 
     @classmethod
-    def of(cls, config: str | Path | None = None, **given: Any) -> Self:
+    def of(cls, config: str | Path | None = None, usual_generator: str = COMPACT, /, **given: Any) -> Self:
         """Return the defaults, overlaid by a `preset`, then by the TOML file, then by what is given and not None.
 
         A section is a dict, and `tokenizer="geo-first"` is short for `tokenizer={"name": "geo-first"}`.
@@ -44,8 +44,11 @@ class Settings(Section):
         preset = values.pop("preset", None)
         if preset is not None and str(preset) not in PRESETS:
             raise InputError(f'There is no preset "{preset}". Choose from {", ".join(PRESETS)}.')
+        base = ({} if usual_generator == COMPACT else {"generator": usual_generator}) | PRESETS.get(preset, {})
+        if isinstance(encoder := values.get("encoder"), dict) and encoder.get("vectors"):
+            base.pop("encoder", None)  # The user's own vectors take the place of a preset's encoder.
         try:
-            settings = cls.model_validate(_overlay(PRESETS.get(preset, {}), values))
+            settings = cls.model_validate(_overlay(base, values))
         except ValidationError as error:
             raise InputError(f"{config or 'Settings'}: {explain(error)}") from None
         idle = "llm" if settings.generator == COMPACT else "compact"
@@ -59,6 +62,11 @@ class Settings(Section):
             return self.model_validate(_overlay(self.model_dump(), changes))
         except ValidationError as error:
             raise InputError(f"Settings: {explain(error)}") from None
+
+    @property
+    def files(self) -> list[Path | None]:
+        """The user's files that these settings name, which no output may replace."""
+        return [self.encoder.vectors, self.describe.osm]
 
     @property
     def training(self) -> Training:

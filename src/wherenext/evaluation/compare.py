@@ -9,13 +9,12 @@ import numpy as np
 
 from wherenext.arrays import Floats, Ints
 from wherenext.config.settings import Settings
-from wherenext.data.read import Source, Tables, read_cases, read_tables, read_visits
-from wherenext.data.request import MOST_RESULTS
+from wherenext.data.read import Source, Tables, read_tables
 from wherenext.data.visits import NONE, Visits
 from wherenext.describe.embedder import Embedder
 from wherenext.describe.stages import describe
 from wherenext.errors import InputError
-from wherenext.evaluation.cases import Cases
+from wherenext.evaluation.cases import Cases, Mark, checked_ks
 from wherenext.evaluation.comparison import Accuracy, Comparison, Row
 from wherenext.evaluation.metrics import accuracy, estimate, ranks_of
 from wherenext.evaluation.significance import holm, paired_p_value
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 
 MOST_HELD_OUT = 10_000
 MODELS_IN_REPORT = 3
+USUAL_KS = (1, 10)
 
 Scores = dict[str, Floats]
 """Each measure's value for each case."""
@@ -39,10 +39,10 @@ def compare(
     *,
     study: str | Sequence[str] = "tokenizers",
     later: Source | None = None,
-    cases: tuple[str, str] | None = None,
+    cases: Mark | None = None,
     ids_only: bool = False,
     seeds: int = 1,
-    ks: Sequence[int] = (1, 10),
+    ks: Sequence[int] | None = None,
     report: str | Path | None = None,
     config: str | Path | None = None,
     **settings: Any,
@@ -54,8 +54,9 @@ def compare(
     means over `seeds` seeds. `report` names an HTML page to write, and keyword settings are those of `fit`.
     """
     chosen, planned = Settings.of(config, **settings), choose_study(study)
-    if seeds < 1 or not ks or not 1 <= min(ks) <= max(ks) <= MOST_RESULTS:
-        raise InputError(f"There must be at least one seed, and each k must lie between 1 and {MOST_RESULTS:,}.")
+    ks = checked_ks(ks) or USUAL_KS
+    if seeds < 1:
+        raise InputError("There must be at least one seed.")
     if cases and later is None:
         raise InputError("--cases marks rows of the later visits, so give those with --later.")
     # Settings that one variant cannot take are refused before the others have been fitted.
@@ -68,7 +69,7 @@ def compare(
         tables = replace(tables, visits=known)
     elif later is not None:
         raise InputError("--later scores models, so give the visits to fit them on, and leave out --ids-only.")
-    bench = _Bench(tables, chosen, test, sorted(set(ks)), models_kept=MODELS_IN_REPORT if report else 0)
+    bench = _Bench(tables, chosen, test, ks, models_kept=MODELS_IN_REPORT if report else 0)
     comparison = bench.run(planned, seeds)
     if report:
         from wherenext.evaluation.report.of_comparison import write_comparison
@@ -78,28 +79,23 @@ def compare(
     return comparison
 
 
-def _cases(
-    tables: Tables, later: Source | None, marked: tuple[str, str] | None, settings: Settings
-) -> tuple[Visits, Cases]:
+def _cases(tables: Tables, later: Source | None, marked: Mark | None, settings: Settings) -> tuple[Visits, Cases]:
     """Return the visits to learn from, and the cases to score."""
     from wherenext.train.supervised import latest_rows
 
-    visits, is_case = tables.visits, None
-    if later is None:
-        is_held = np.zeros(len(visits), bool)
-        is_held[latest_rows(visits, MOST_HELD_OUT, settings.seed)] = True
-        # The other answers to a held-out search would give it away.
-        is_held |= (visits.search != NONE) & np.isin(visits.search, visits.search[is_held])
-        visits, held = visits.take(~is_held), visits.take(is_held)
-    elif marked:
-        held, is_case = read_cases(later, tables.places, *marked, settings.reading)
-    else:
-        held = read_visits(later, tables.places, settings.reading)
-    if not len(held) or not len(visits):
+    visits = tables.visits
+    if later is not None:
+        return visits, Cases.read(later, tables.places, visits, marked, settings.reading)
+    is_held = np.zeros(len(visits), bool)
+    is_held[latest_rows(visits, MOST_HELD_OUT, settings.seed)] = True
+    # The other answers to a held-out search would give it away.
+    is_held |= (visits.search != NONE) & np.isin(visits.search, visits.search[is_held])
+    if is_held.all() or not is_held.any():
         raise InputError(
             "There are too few visits to score models on. Give later ones with --later, or use --ids-only."
         )
-    return visits, Cases.of(visits, held, is_case)
+    known = visits.take(~is_held)
+    return known, Cases.of(known, visits.take(is_held))
 
 
 @dataclass(eq=False)
@@ -109,7 +105,7 @@ class _Bench:
     tables: Tables
     settings: Settings
     cases: Cases | None
-    ks: list[int]
+    ks: Sequence[int]
     models_kept: int
     codes: dict[str, Ints] = field(default_factory=dict)
     """For the report: each variant's IDs at the first seed, and the models of the first few."""

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from wherenext.arrays import Bools, Floats, Ints
 from wherenext.config.reading import Reading
 from wherenext.data.contexts import Contexts
-from wherenext.data.read import AS_FOUND, Source, read_cases, read_visits
-from wherenext.data.request import MOST_RESULTS
+from wherenext.data.read import AS_FOUND, Source
 from wherenext.decode.eligible import EVERYWHERE, Eligible, Selection
 from wherenext.decode.ranking import Ranking
 from wherenext.errors import InputError
 from wherenext.evaluation.baselines import Baselines
-from wherenext.evaluation.cases import Cases
+from wherenext.evaluation.cases import Cases, Mark, checked_ks
 from wherenext.evaluation.metrics import Estimate, accuracy, coverage, estimate, geography, ranks_of
 from wherenext.evaluation.text_table import aligned
 from wherenext.progress import track
@@ -55,10 +55,10 @@ def evaluate(
     model: Recommender,
     later: Source,
     *,
-    cases: tuple[str, str] | None = None,
+    cases: Mark | None = None,
     ks: Sequence[int] | None = None,
     new_only: bool = False,
-    reading: Reading = AS_FOUND,
+    reading: Reading | dict[str, Any] | None = None,
 ) -> Evaluation:
     """Rank the whole catalogue for each later visit, given the visits before it and its time.
 
@@ -67,26 +67,17 @@ def evaluate(
     """
     if not isinstance(model, Recommender):
         raise InputError(f"evaluate takes a fitted model, not {model!r}. Open a folder with wherenext.load.")
-    if cases is not None and np.shape(cases) != (2,):
-        raise InputError(f'"cases" takes a column and a value, such as ("split", "test"), not {cases!r}.')
-    return evaluate_cases(model, read_later(model, later, cases, reading), ks, new_only)
+    return evaluate_cases(model, read_later(model, later, cases, Reading.of(reading)), ks, new_only)
 
 
-def read_later(
-    model: Recommender, later: Source, marked: tuple[str, str] | None = None, reading: Reading = AS_FOUND
-) -> Cases:
-    """Return the later visits as cases: all of them, or those with the `marked` value in the `marked` column."""
-    if marked is None:
-        return Cases.of(model.visits, read_visits(later, model.places, reading))
-    return Cases.of(model.visits, *read_cases(later, model.places, *marked, reading))
+def read_later(model: Recommender, later: Source, marked: Mark | None = None, reading: Reading = AS_FOUND) -> Cases:
+    return Cases.read(later, model.places, model.visits, marked, reading)
 
 
 def evaluate_cases(
     model: Recommender, cases: Cases, ks: Sequence[int] | None = None, new_only: bool = False
 ) -> Evaluation:
-    ks = [] if ks is None else np.ravel(ks).tolist()
-    if not all(isinstance(k, int) and 1 <= k <= MOST_RESULTS for k in ks):
-        raise InputError(f"Each k must be a whole number between 1 and {MOST_RESULTS:,}.")
+    ks = checked_ks(ks)
     cases = cases.take(~cases.is_return) if new_only else cases
     if not len(cases):
         raise InputError("There are no cases to evaluate among the later visits.")
@@ -101,7 +92,7 @@ def evaluate_cases(
                 name: partial(baselines.rank, rule) for name, rule in rules.items()
             }
             title += ", new places only" if new_only else ""
-            tables += _tables(title, model, cases.take(chosen), rankers, sorted(set(ks or usual_ks)), new_only)
+            tables += _tables(title, model, cases.take(chosen), rankers, ks or usual_ks, new_only)
     return Evaluation(tables)
 
 

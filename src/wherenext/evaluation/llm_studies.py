@@ -16,7 +16,7 @@ from wherenext.evaluation.cases import Cases
 from wherenext.evaluation.evaluate import Table, model_ranker, rank_cases
 from wherenext.evaluation.metrics import Estimate, estimate, ranks_of
 from wherenext.generators.choose import create_generator
-from wherenext.generators.llm.generator import LlmGenerator
+from wherenext.generators.llm.generator import LlmGenerator, as_llm
 from wherenext.generators.llm.templates import PLACE_LONG
 from wherenext.progress import track
 from wherenext.recommender.fitting import build_catalogue
@@ -30,23 +30,6 @@ IMPLICIT = ("ids_to_text", "texts_to_id")
 SAMPLES = 16
 
 Row = dict[str, Estimate]
-
-
-def llm_of(model: Recommender) -> LlmGenerator:
-    if not isinstance(model.generator, LlmGenerator):
-        raise InputError("This needs a model with an LLM generator. Fit one with --generator Qwen/Qwen2.5-1.5B.")
-    return model.generator
-
-
-def check_comparable(models: Mapping[str, Recommender]) -> None:
-    """Refuse models that cannot be given the same cases."""
-    data = {
-        name: (model.places.ids, model.visits.users, len(llm_of(model).corpus.visits)) for name, model in models.items()
-    }
-    first, *others = data
-    for other in others:
-        if data[other] != data[first]:
-            raise InputError(f"{first} and {other} were fitted on different tables. Compare models of the same ones.")
 
 
 def ladder(model: Recommender, cases: Cases, grpo: Grpo) -> Table:
@@ -100,7 +83,7 @@ def measure_after_grpo(model: Recommender, cases: Cases, grpo: Grpo) -> Row:
 @torch.inference_mode()
 def measure(model: Recommender, cases: Cases) -> Row:
     """Return the accuracy of the usual search, and the share of invalid IDs when the model writes freely (Eq. 11)."""
-    generator, rng = llm_of(model), np.random.default_rng(0)
+    generator, rng = as_llm(model.generator), np.random.default_rng(0)
     ranks = ranks_of(rank_cases(model, model_ranker(model), cases, max(CUTOFFS)), cases.answers)
     valid = {tuple(tokens) for tokens in _id_tokens(generator).tolist()}
     greedy, sampled = [], []
@@ -117,7 +100,7 @@ def negatives(models: Mapping[str, Recommender], cases: Cases) -> Table:
     """Return how often each model finds the answer likelier than the place most like it, and than a random place."""
     rows = {}
     for name, model in models.items():
-        generator, wins = llm_of(model), []
+        generator, wins = as_llm(model.generator), []
         rivals = np.column_stack([cases.answers, rivals_of(model, cases.answers)])
         for batch in _batches(generator, len(cases), "Ranking rivals"):
             requests = np.repeat(np.arange(len(batch)), 3)
@@ -147,7 +130,7 @@ def text_to_id(models: Mapping[str, Recommender], places: Ints) -> Table:
     """Return how often each model, writing freely, turns a place's description into its first code and its ID."""
     rows = {}
     for name, model in models.items():
-        generator, written = llm_of(model), []
+        generator, written = as_llm(model.generator), []
         prompts = generator.prompts
         for batch in _batches(generator, len(places), "Naming places"):
             texts = (prompts.frame("text_to_id", prompts.description(place, PLACE_LONG)) for place in places[batch])

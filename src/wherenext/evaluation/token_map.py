@@ -10,10 +10,9 @@ import torch
 
 from wherenext.arrays import Floats, Ints
 from wherenext.errors import InputError
-from wherenext.evaluation.llm_studies import llm_of
 from wherenext.evaluation.report.charts import key
 from wherenext.evaluation.report.page import Html, section, side_by_side, tag, write_page
-from wherenext.generators.llm.generator import LlmGenerator
+from wherenext.generators.llm.generator import LlmGenerator, as_llm
 from wherenext.generators.llm.templates import PLACE_LONG
 from wherenext.recommender.model import Recommender
 
@@ -31,7 +30,7 @@ class TokenMap:
 
     @classmethod
     def of(cls, models: Mapping[str, Recommender]) -> Self:
-        generators = {name: llm_of(model) for name, model in models.items()}
+        generators = {name: as_llm(model.generator) for name, model in models.items()}
         first, *others = generators.values()
         if any(other.origin["fingerprint"] != first.origin["fingerprint"] for other in others):
             raise InputError("These models have different base models, so their tokens do not lie in one space.")

@@ -33,7 +33,7 @@ MAY_CHANGE: dict[str, Any] = {
 def settings_from(start: Path, config: str | Path | None, given: dict[str, Any]) -> Settings:
     """Return the earlier model's settings under those that are given."""
     old = folder.read(start, contents.read_settings)
-    asked = Settings.of(config, **given | {"generator": given.get("generator") or old.generator})
+    asked = Settings.of(config, old.generator, **given)
     settings = old.but(**asked.model_dump(exclude_unset=True))
     before, after = (each.model_dump(exclude=MAY_CHANGE) for each in (old, settings))
     if changed := [name for name in before if before[name] != after[name]]:

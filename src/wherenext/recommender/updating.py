@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from wherenext.arrays import Bools, Ints
 from wherenext.config.describing import Describing
 from wherenext.config.reading import Reading
 from wherenext.data.places import Places
-from wherenext.data.read import AS_FOUND, Source, read_update
+from wherenext.data.read import Source, read_update
 from wherenext.data.tables.sheet import listed
 from wherenext.data.visits import NONE, Visits
 from wherenext.describe import cache
@@ -36,7 +37,7 @@ def update(
     close: str | Sequence[str] = (),
     reopen: str | Sequence[str] = (),
     forget_users: str | Sequence[str] = (),
-    reading: Reading = AS_FOUND,
+    reading: Reading | dict[str, Any] | None = None,
 ) -> Recommender:
     """Change the model in the folder `path`, wholly or not at all, and return it. A second writer waits its turn.
 
@@ -51,7 +52,7 @@ def update(
     folder.read_manifest(path)  # Leaves no lock file in a folder that is not ours.
     with folder.locked(path):
         old = load(path)
-        given = read_update(old.places, places, visits, reading)
+        given = read_update(old.places, places, visits, Reading.of(reading))
         known = old.places.rows_of(given.places)
         changed = _with_addresses(given.places, given.input_order, old.places, old.settings.describe)
         changed = _with_closures(changed, _as_ids(close), _as_ids(reopen))

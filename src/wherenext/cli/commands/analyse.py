@@ -42,13 +42,14 @@ def analyse(
 
     import numpy as np
 
-    from wherenext.data.read import read_visits
-    from wherenext.evaluation.cases import Cases
+    from wherenext.evaluation.cases import check_comparable
+    from wherenext.evaluation.evaluate import read_later
     from wherenext.recommender.model import load
 
     with needs_extra("llm", "Analysing an LLM generator"):
         from wherenext.evaluation import llm_studies
         from wherenext.evaluation.token_map import TokenMap
+        from wherenext.generators.llm.generator import as_llm
 
     fitted = {str(path): load(path) for path in models}
     if later is None:
@@ -59,8 +60,9 @@ def analyse(
         return
 
     first = fitted[str(models[0])]
-    llm_studies.check_comparable(fitted)
-    cases = llm_studies.fewer(Cases.of(first.visits, read_visits(later, first.places, reading)), most)
+    as_llm(first.generator)
+    check_comparable(fitted)
+    cases = llm_studies.fewer(read_later(first, later, None, reading), most)
     grpo = first.settings.but(grpo={"steps": grpo_steps or first.settings.grpo.steps or USUAL_GRPO_STEPS}).grpo
     if study == Study.LADDER:
         typer.echo(llm_studies.ladder(first, cases, grpo))

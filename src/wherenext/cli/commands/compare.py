@@ -50,7 +50,8 @@ def compare(
 
     if study and tokenizer and (study != "collisions" or len(tokenizer) > 1):
         raise InputError("A study chooses its own tokenizers. Only --study collisions takes one --tokenizer.")
-    refuse_overwriting([report], [places, visits, later, config, vectors])
+    in_config = Settings.of(config)
+    refuse_overwriting([report], [places, visits, later, config, vectors, *in_config.files])
     comparison = run(
         places,
         visits,
@@ -59,11 +60,11 @@ def compare(
         cases=parse_cases(cases),
         ids_only=ids_only,
         seeds=seeds,
-        ks=k or (1, 10),
+        ks=k,
         report=report,
         config=config,
         seed=seed,
-        reading=reading_from(column, encoding, dates, skip_bad_rows, Settings.of(config).reading),
+        reading=reading_from(column, encoding, dates, skip_bad_rows, in_config.reading),
         encoder={"name": encoder, "vectors": vectors},
         tokenizer={"name": tokenizer[0] if study and tokenizer else None, "codes": parse_codes(codes)},
     )

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.config.settings import Settings
 from wherenext.errors import InputError
@@ -43,14 +44,11 @@ def describe(
 
     describing = {"osm": osm, "nominatim": nominatim, "language": language, "writer": writer, "endpoint": endpoint}
     settings = Settings.of(config, seed=seed, encoder=encoder, describe=describing)
-    outputs = [path.resolve() for path in (out, vectors_out) if path]
-    if not outputs and not dry_run:
+    if not (out or vectors_out or dry_run):
         raise InputError("Say what to write: --out TEXTS.csv, --vectors-out X.npy or both.")
     if encoder and not vectors_out:
         raise InputError("--encoder makes vectors, so say where to write them: --vectors-out X.npy.")
-    inputs = {path.resolve() for path in (places, visits, config, settings.describe.osm) if path}
-    if len(set(outputs) - inputs) < len(outputs):
-        raise InputError("An output would overwrite an input or the other output. Give each a name of its own.")
+    refuse_overwriting([out, vectors_out], [places, visits, config, *settings.files])
 
     tables = read_tables(places, visits, reading_from(column, encoding, dates, skip_bad_rows, settings.reading))
     if dry_run:

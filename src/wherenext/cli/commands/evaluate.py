@@ -37,6 +37,7 @@ def evaluate(
         raise InputError("--beside is shown in the report, so give --report FILE.html too.")
     refuse_overwriting([report], [model, beside, later_visits])
 
+    from wherenext.evaluation.cases import check_comparable
     from wherenext.evaluation.evaluate import evaluate_cases, read_later
     from wherenext.evaluation.report.of_model import write_report
     from wherenext.recommender.model import load
@@ -45,8 +46,7 @@ def evaluate(
     models = {f"{model.resolve().name} ({recommender.settings.tokenizer.name})": recommender}
     if beside:
         other = models[f"beside it, {beside.resolve().name}"] = load(beside)
-        if (other.places.ids, other.visits.users) != (recommender.places.ids, recommender.visits.users):
-            raise InputError(f"{beside} has other places or users than {model}. Fit both on the same tables.")
+        check_comparable({str(model): recommender, str(beside): other})
     later = read_later(recommender, later_visits, marked, reading)
     evaluation = evaluate_cases(recommender, later, k, new_only)
     print(json.dumps(asdict(evaluation)) if as_json else evaluation)

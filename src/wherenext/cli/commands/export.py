@@ -27,12 +27,13 @@ def export(
     from wherenext.recommender.model import load
 
     with needs_extra("llm", "Exporting"):
-        from wherenext.evaluation.llm_studies import llm_of
         from wherenext.generators.llm.export import export_model, export_tasks
+        from wherenext.generators.llm.generator import as_llm
 
     fitted = load(model)
+    generator = as_llm(fitted.generator)
     if out:
-        export_model(llm_of(fitted), out)
+        export_model(generator, out)
         log.info("Wrote the merged model and its IDs to %s.", out)
     if tasks:
-        log.info("Wrote %s examples to %s.", f"{export_tasks(llm_of(fitted), tasks, fitted.settings.seed):,}", tasks)
+        log.info("Wrote %s examples to %s.", f"{export_tasks(generator, tasks, fitted.settings.seed):,}", tasks)

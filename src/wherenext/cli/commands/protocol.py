@@ -40,7 +40,7 @@ def protocol(
         raise InputError(f'There is no protocol "{name}". Choose from {", ".join(PROTOCOLS)}.')
     settings = Settings.of(config, seed=seed, preset=preset)
     files = {table: out / f"{table}.csv" for table in TABLES} if out else {}
-    refuse_overwriting(files.values(), [Path(checkins), places, config])
+    refuse_overwriting(files.values(), [Path(checkins), places, config, *settings.files])
     reading = reading_from(column, encoding, dates, skip_bad_rows, settings.reading)
     parts = split(read_checkins(checkins, places, reading), rules)
     for table, path in files.items():

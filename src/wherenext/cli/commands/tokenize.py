@@ -49,7 +49,7 @@ def tokenize(
     )
     if save and extend:
         raise InputError("--extend keeps its own folder current, so leave out --save.")
-    refuse_overwriting([save, out], [places, visits, config, settings.encoder.vectors, extend])
+    refuse_overwriting([save, out], [places, visits, config, extend, *settings.files])
     if save:
         check_vacant(save)
     tables = read_tables(places, visits, reading_from(column, encoding, dates, skip_bad_rows, settings.reading))

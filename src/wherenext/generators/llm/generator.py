@@ -17,14 +17,14 @@ from torch.nn.utils.rnn import pad_sequence
 from wherenext.arrays import Bools, Floats, Ints
 from wherenext.config.llm import Llm
 from wherenext.data.contexts import Contexts
-from wherenext.errors import ModelError
+from wherenext.errors import InputError, ModelError
 from wherenext.generators.llm.attention import KeysAndValues, Memory
 from wherenext.generators.llm.base import load_base, working_dtype
 from wherenext.generators.llm.curriculum import Curriculum, Lesson
 from wherenext.generators.llm.network import Network
 from wherenext.generators.llm.prompts import Prompts
 from wherenext.generators.llm.vocabulary import Vocabulary
-from wherenext.generators.seam import Corpus, Frontier, Wanted
+from wherenext.generators.seam import Corpus, Frontier, Generator, Wanted
 
 ORIGIN_FILE = "llm.json"
 WEIGHTS_FILE = "llm.safetensors"
@@ -172,3 +172,9 @@ class LlmGenerator:
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self.network.device)
+
+
+def as_llm(generator: Generator) -> LlmGenerator:
+    if not isinstance(generator, LlmGenerator):
+        raise InputError("This needs a model with an LLM generator. Fit one with --generator Qwen/Qwen2.5-1.5B.")
+    return generator
