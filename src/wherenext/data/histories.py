@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wherenext.arrays import Bools, Floats, Ints
-from wherenext.data.clock import to_seconds
+from wherenext.data.clock import DAY, to_seconds
 from wherenext.data.request import EARLIEST, HEAVIEST, LATEST, MOST_HISTORY, Request
 
 
@@ -48,16 +48,17 @@ class Histories:
         ids, times = fields["place_id"].cast(pa.large_string()).dictionary_encode(), fields["time"]
         if ids.null_count or times.null_count or counts.max(initial=0) > MOST_HISTORY:
             return None
-        moments = times.to_numpy().astype("datetime64[s]")
-        weight = fields["weight"].fill_null(1).to_numpy() if "weight" in fields else np.ones(len(visits))
+        seconds = times.to_numpy().astype("datetime64[s]", copy=False).view(np.int64)
+        weight = fields["weight"].fill_null(1).to_numpy() if "weight" in fields else np.ones(len(visits), np.float32)
         # A day's margin leaves it to `Request` to judge the limits in any zone.
-        margin = np.timedelta64(1, "D")
-        in_range = (moments > np.datetime64(EARLIEST, "s") + margin) & (moments < np.datetime64(LATEST, "s") - margin)
-        if not (in_range & (weight > 0) & (weight <= HEAVIEST)).all():
+        earliest, latest = to_seconds([EARLIEST, LATEST])[0] + [DAY, -DAY]
+        if len(visits) and not (
+            earliest < seconds.min() <= seconds.max() < latest and 0 < weight.min() <= weight.max() <= HEAVIEST
+        ):
             return None
-        owner, is_instant = np.repeat(np.arange(len(column)), counts), np.full(len(visits), bool(times.type.tz))
+        owner, is_instant = np.arange(len(column)).repeat(counts), np.full(len(visits), bool(times.type.tz))
         place, names = ids.indices.to_numpy(), ids.dictionary.to_pylist()
-        return cls(owner, place, names, moments.astype(np.int64), is_instant, weight.astype(np.float32))
+        return cls(owner, place, names, seconds, is_instant, weight.astype(np.float32))
 
 
 def _holds_typed_visits(kind: pa.DataType) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints
 from wherenext.data.contexts import Contexts
 from wherenext.decode.eligible import Eligible
 from wherenext.decode.ranking import strongest
@@ -34,8 +34,12 @@ def beam_search(generator: Generator, contexts: Contexts, eligible: Eligible, k:
     widths = np.maximum(beams, 2 * k)
     widths = np.where(eligible.counts <= EXHAUSTIVE_UP_TO * widths, eligible.counts, widths)
 
-    # Places that share an ID share its probability, so one that is eligible makes all of them wanted.
-    state = generator.start(contexts, lambda request, place: eligible.under(request, trie.paths[place, levels - 1]) > 0)
+    def wanted(requests: Ints, places: Ints) -> Bools:
+        # Places that share an ID share its probability, so one that is eligible makes all of them wanted.
+        return eligible.under(requests, trie.paths[places, levels - 1]) > 0
+
+    is_filtered = bool((eligible.counts < len(trie.order)).any())
+    state = generator.start(contexts, wanted if is_filtered else None)
     floor = np.log(generator.floor(state, k) * (levels == trie.depth) + TINY) - ROUNDING
     frontier = Frontier.at_root(trie, len(contexts))
     totals: Floats = np.zeros(len(contexts))
@@ -44,7 +48,8 @@ def beam_search(generator: Generator, contexts: Contexts, eligible: Eligible, k:
         request = frontier.request[frontier.beam]
         totals = totals[frontier.beam] + scores.to("cpu", torch.float64).numpy()
         finished = frontier.level + 1 == levels
-        kept = strongest(request, totals, eligible.under(request, frontier.child), floor, k, k if finished else widths)
+        places = eligible.under(request, frontier.child) if is_filtered else trie.size[frontier.child]
+        kept = strongest(request, totals, places, floor, k, k if finished else widths)
         totals = totals[kept]
         if finished or len(kept) == 0:
             return Ids(request[kept], frontier.child[kept], totals)

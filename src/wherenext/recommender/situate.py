@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints, offsets, spread, ties
+from wherenext.arrays import Bools, Floats, Ints, spread, ties
 from wherenext.data.clock import TIME_BITS, to_instant, to_local, to_seconds
 from wherenext.data.contexts import Contexts
 from wherenext.data.histories import Histories
@@ -28,7 +28,9 @@ def situate(
     given = given or Histories.of(requests)
     users = np.array([log.user_numbers.get(request.user or "", NONE) for request in requests], np.int32)
     is_stored = np.array([request.history is None for request in requests]) & (users != NONE)
-    for number in np.flatnonzero((users == NONE) & (np.bincount(given.owner, minlength=len(requests)) == 0)).tolist():
+    for number in np.flatnonzero(
+        (users == NONE) & (np.diff(given.owner.searchsorted(np.arange(len(requests) + 1))) == 0)
+    ).tolist():
         if requests[number].user is not None:
             notes[number].append(f'Unknown user "{requests[number].user}": these places suit someone with no history.')
 
@@ -36,7 +38,7 @@ def situate(
     owners, trails = (
         _with_given(owners, log, rows, given, places, notes) if len(given.owner) else (owners, log.take(rows))
     )
-    bounds = offsets(np.bincount(owners, minlength=len(requests)))
+    bounds, moments = owners.searchsorted(np.arange(len(requests) + 1)), (owners << TIME_BITS) + trails.time
 
     lat = np.array([request.lat for request in requests], np.float64)
     lon = np.array([request.lon for request in requests], np.float64)
@@ -48,7 +50,7 @@ def situate(
     for _ in range(1 + has_zones):
         zones = _zones(places, trails, bounds[:-1], stop, lat, lon) if has_zones else np.zeros(len(requests), np.int64)
         instant, local = _both_clocks(seconds, is_instant, zones, places)
-        stop = bounds[:-1] + np.bincount(owners[trails.time <= instant[owners]], minlength=len(requests))
+        stop = moments.searchsorted((np.arange(len(requests)) << TIME_BITS) + instant, "right")
     queries = [request.query or "" for request in requests]
     return Contexts(trails, bounds[:-1], stop, users, instant, local, lat, lon, queries)
 
@@ -63,17 +65,17 @@ def note_unknown(ids: Sequence[str], what: str, notes: list[str]) -> None:
 def _with_given(
     owners: Ints, log: Visits, stored: Ints, given: Histories, places: Places, notes: list[list[str]]
 ) -> tuple[Ints, Visits]:
-    place = places.rows(given.place_ids)[given.place]
+    place = places.rows(given.place_ids).take(given.place)
     unknown = np.flatnonzero(place == NONE)
     for owner, rows in groupby(unknown.tolist(), given.owner.item):
         note_unknown([given.place_ids[given.place[row]] for row in rows], 'places in "history"', notes[owner])
-    instant, local = _both_clocks(given.seconds, given.is_instant, places.zones[0][place], places)
+    instant, local = _both_clocks(given.seconds, given.is_instant, places.zones[0].take(place), places)
 
     owners, place = np.concatenate([owners, given.owner]), np.concatenate([log.place[stored], place])
     time, local = np.concatenate([log.time[stored], instant]), np.concatenate([log.local[stored], local])
     weight = np.concatenate([log.weight[stored], given.weight])
     order = _by_owner_and_time(owners, time, place, weight)
-    order = order[place[order] != NONE]
+    order = order[place[order] != NONE] if len(unknown) else order
     return owners[order], Visits.of(place[order], time=time[order], local=local[order], weight=weight[order])
 
 

@@ -18,6 +18,7 @@ from torch import Tensor
 from wherenext.arrays import Bools, Floats, Ints
 from wherenext.config.compact import Compact
 from wherenext.data.contexts import Contexts
+from wherenext.devices import best_device
 from wherenext.generators.compact.facts import Facts
 from wherenext.generators.compact.features import Candidates, FeatureMaker, Features
 from wherenext.generators.compact.lessons import Lesson, plan, stage
@@ -210,4 +211,4 @@ class CompactGenerator:
 def _new_network(corpus: Corpus, settings: Compact, categories: list[str]) -> Network:
     # A suffix means nothing by itself, so it has no embedding, and a catalogue can grow without the network changing.
     network = Network(settings.width, list(corpus.codebook_sizes[: corpus.trie.depth - 1]), len(categories) + 1)
-    return network.to("cuda" if torch.cuda.is_available() else "cpu")
+    return network.to(best_device())

@@ -75,16 +75,17 @@ class Network(nn.Module):
         self.read_request = Linear(REQUEST_INPUTS + RECENT * half, width)
         self.request_block = _block(width, width)
 
-        self.read_memory = Linear(half + MEMORY_INPUTS, width)
+        # A layer to which the request adds a shift needs no bias.
+        self.read_memory = Linear(half + MEMORY_INPUTS, width, bias=False)
         self.request_to_memory = Linear(width, width)
         self.first_look = Linear(width, width)
         self.attention = nn.Linear(width, 1)
         self.pooled_block = _block(2 * width, width)
         self.pooled_to_memory = Linear(width, 2 * width + 1)
-        self.second_look = Linear(width, width)
+        self.second_look = Linear(width, width, bias=False)
 
         self.request_to_leads = Linear(width, 3 * half + 1)
-        self.read_leads = Linear(LEAD_INPUTS, half)
+        self.read_leads = Linear(LEAD_INPUTS, half, bias=False)
         self.lead_look = Linear(half, half)
 
         self.request_to_prefix = Linear(width, half)
@@ -136,7 +137,8 @@ class Network(nn.Module):
     def spell(self, level: int, prefix: Tensor, beam: Tensor, code: Tensor, node_inputs: Tensor) -> Tensor:
         """Return the odds of each branch against the others of its beam, for places that are not scored one by one."""
         wish, slopes = self.read_prefix[level](prefix.relu()).split_with_sizes([prefix.shape[1], NODE_INPUTS], dim=1)
-        logits: Tensor = ((slopes + self.prior_slopes).index_select(0, beam) * node_inputs).sum(dim=1)
+        slopes = (slopes + self.prior_slopes).T.gather(1, beam.expand(NODE_INPUTS, -1))
+        logits: Tensor = slopes.mul(node_inputs).sum(dim=0)
         is_suffix = level >= len(self.first_rows) - 1
         if not is_suffix:
             codebook = self.embeddings[self.first_rows[level] : self.first_rows[level + 1]]

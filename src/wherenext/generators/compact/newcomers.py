@@ -7,7 +7,7 @@ Until it has visitors of its own, a newcomer draws on the probability of the sim
 import numpy as np
 from scipy.spatial import cKDTree
 
-from wherenext.arrays import Floats, Ints, offsets, spread
+from wherenext.arrays import Floats, Ints, offsets, positions, spread, unit_rows
 from wherenext.data.places import Places
 from wherenext.generators.seam import Added
 
@@ -30,14 +30,14 @@ class Newcomers:
         ranks = list(range(1, min(NEIGHBOURS, len(settled)) + 1))
         km, nearest = cKDTree(places.points[settled]).query(places.points[rows], ranks)
         lenders = settled[nearest]
-        own = _unit(vectors[rows])
-        cosine = np.column_stack([(own * _unit(vectors[column])).sum(axis=1) for column in lenders.T])
+        own = unit_rows(vectors[rows])
+        cosine = np.column_stack([(own * unit_rows(vectors[column])).sum(axis=1) for column in lenders.T])
         likeness = ANY_NEIGHBOUR + (1 - ANY_NEIGHBOUR) * cosine.clip(0) ** 2
         shares = TWIN_SHARE * likeness / (1 + (km / HALF_AT_KM) ** 2) / (1 + visitors[rows, None] / HALF_AT_VISITORS)
 
         lenders, shares = lenders.ravel(), shares.ravel()
         loans = np.lexsort((-shares, lenders))
-        loans = loans[np.arange(len(loans)) - np.searchsorted(lenders[loans], lenders[loans]) < MOST_LOANS]
+        loans = loans[positions(lenders[loans]) < MOST_LOANS]
         lenders, self._borrowers, shares = lenders[loans], rows[loans // len(ranks)], shares[loans]
         self._starts = offsets(np.bincount(lenders, minlength=len(places)))
         self._shares = shares / np.maximum(np.bincount(lenders, shares)[lenders] / MOST_LENT, 1)
@@ -46,8 +46,3 @@ class Newcomers:
         """Return loans: the lender's position in `places`, the newcomer, and its share of the lender's probability."""
         lender, loans = spread(self._starts[places], self._starts[places + 1])
         return lender, self._borrowers[loans], self._shares[loans]
-
-
-def _unit(vectors: Floats) -> Floats:
-    vectors = vectors.astype(np.float32)
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12))

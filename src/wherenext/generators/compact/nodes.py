@@ -26,21 +26,21 @@ class Nodes:
         self._table = np.column_stack([centres, variance + 0.1, mass**2]).astype(np.float32)
 
     def inputs(self, frontier: Frontier, now: Situations) -> Floats:
-        """Return the inputs [branches, NODE_INPUTS]."""
+        """Return the inputs [NODE_INPUTS, branches]."""
         requests = frontier.request[frontier.beam]
         return np.log(_squares(self._table, frontier.child, requests, now.here, now.is_located)) / 2
 
 
 @compiled
 def _squares(table: Floats, nodes: Ints, requests: Ints, here: Floats, is_located: Bools) -> Floats:
-    squares = np.ones((len(nodes), NODE_INPUTS), np.float32)
-    for row in range(len(nodes)):
-        node, request = nodes[row], requests[row]
-        squares[row, POPULARITY] = table[node, _WEIGHT]
+    squares = np.ones((NODE_INPUTS, len(nodes)), np.float32)
+    for branch in range(len(nodes)):
+        node, request = nodes[branch], requests[branch]
+        squares[POPULARITY, branch] = table[node, _WEIGHT]
         if is_located[request]:
             squared, variance = np.float32(0), table[node, _VARIANCE]
             for axis in range(3):
                 squared += (table[node, axis] - here[request, axis]) ** 2
-            squares[row, DISTANCE], squares[row, SPREAD] = squared + variance, variance
-            squares[row, REMOTENESS] = 1 + squared / (FAR_KM**2 / 4 + variance)
+            squares[DISTANCE, branch], squares[SPREAD, branch] = squared + variance, variance
+            squares[REMOTENESS, branch] = 1 + squared / (FAR_KM**2 / 4 + variance)
     return squares
