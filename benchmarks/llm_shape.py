@@ -57,7 +57,7 @@ def main(folder, layers, config):
 
     run = Run(generator, settings.training, seed=0, checkpoint=None)
     answers = (lesson.stops - lesson.starts).sum()
-    report(f"A supervised step of {answers} answers", lambda: run._take_step(generator, [lesson], 1))
+    report(f"A supervised step of {answers} answers", lambda: run.take_step(generator, [lesson], 1))
     run.optimizers.clear()
     learner, rows = Learner(generator, settings.grpo, seed=0), np.resize(lesson.stops - 1, settings.grpo.prompts)
     report(f"A GRPO step of {len(rows)} prompts, whose random samples end early", lambda: learner.step(rows))

@@ -104,7 +104,7 @@ class Contest:
         def time_ours(generator, history):
             run = Run(generator, generator.settings.training, seed=0, checkpoint=None)
             lessons = [Lesson("next_id", np.array([row - history]), np.array([row + 1]), 0) for row in self.rows]
-            return seconds_each(lambda lesson: run._take_step(generator, [lesson], 1), lessons)
+            return seconds_each(lambda lesson: run.take_step(generator, [lesson], 1), lessons)
 
         brief = (HISTORY + 1) / time_ours(self.ours(), HISTORY)
         settings = self.model.settings.but(llm={"history": HISTORY, "prompts": "blcsrec"})

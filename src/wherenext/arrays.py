@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import pairwise, starmap
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -32,7 +33,24 @@ def offsets(counts: Ints) -> Ints:
 def even_slices(count: int, size: int, multiple: int = 1) -> list[slice]:
     """Cut `count` rows into as few parts of at most `size` as will do, a `multiple` of them, all about equal."""
     parts = multiple * math.ceil(count / (size * multiple))
-    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+    least, longer = divmod(count, max(parts, 1))
+    return list(starmap(slice, pairwise(part * least + min(part, longer) for part in range(parts + 1))))
+
+
+def even_batches(count: int, size: int) -> list[Ints]:
+    """Return the row numbers in each of `even_slices`."""
+    return [np.arange(part.start, part.stop) for part in even_slices(count, size)]
+
+
+def positions(groups: Ints) -> Ints:
+    """Return each item's position within its group, from 0. `groups` is sorted."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    """Return the rows in float32, scaled to length 1. A row of zeros stays so."""
+    vectors = np.asarray(vectors, np.float32)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12))
 
 
 def spread(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:

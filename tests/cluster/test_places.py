@@ -131,12 +131,20 @@ def test_a_worker_refuses_a_model_that_changed_since_the_job_began(model_folder,
         saved.register()
 
 
+@pytest.mark.parametrize("inside", ["out", "places"])
+def test_skipped_rows_are_not_written_into_the_input_or_the_output(model_folder, tmp_path, inside):
+    places = written(places_at([1.0], [2.0]), tmp_path / "places" / "a.parquet").parent
+    with pytest.raises(InputError, match="would change"):
+        embed(model_folder, places, tmp_path / "out", reading={"skip_bad_rows": tmp_path / inside / "skipped.csv"})
+    assert (names_in(tmp_path), names_in(places)) == (["places"], ["a.parquet"])
+
+
 def test_a_part_that_keeps_killing_its_worker_ends_the_job(catalogue_folder, tmp_path):
     def die(sheet):
         raise SystemExit
 
     with job.writing(split(catalogue_folder, 100), tmp_path / "out", []) as doomed:
-        worker = job.Worker(doomed, die, skipping=False)
+        worker = job.Worker(doomed, die)
         for _ in range(job.MOST_ATTEMPTS):
             with pytest.raises(SystemExit):
                 worker(1)

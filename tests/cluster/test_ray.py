@@ -72,7 +72,7 @@ def kill_a_worker_at_work(folder, job):
     while job.poll() is None:
         for attempt in folder.glob(".*.draft/part-*"):
             part, pid, _ = attempt.name.split(".")
-            finished = attempt.parent / "parts"
+            finished = attempt.parent / "whole"
             if not any(finished.iterdir()):
                 continue
             worker = psutil.Process(int(pid))

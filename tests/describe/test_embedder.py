@@ -59,7 +59,7 @@ def test_places_of_one_category_are_neighbours(town, texts):
     vectors = Embedder.fit(texts, Encoding())[1]
     likeness = vectors @ vectors.T
     np.fill_diagonal(likeness, -np.inf)
-    category = town.places.labels("category")[0]
+    category = town.places.categories.numbers
     has_twin = np.bincount(category)[category] > 1
     assert (category[likeness.argmax(axis=1)] == category)[has_twin].mean() > 0.9
 

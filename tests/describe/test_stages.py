@@ -103,7 +103,7 @@ def test_the_strongest_columns_equal_those_of_a_plain_sort():
         (Encoding, {"dimensions": 7}, "multiple of 2"),
         (Encoding, {"cut": True}, "to be a model"),
         (Encoding, {"name": "m", "endpoint": "http://127.0.0.1/v1", "batch_size": 2049}, "2048"),
-        (Encoding, {"name": "m", "endpoint": "http://127.0.0.1/v1", "vectors": "x.npy"}, "no .vectors."),
+        (Encoding, {"name": "m", "endpoint": "http://127.0.0.1/v1", "vectors": "x.npy"}, "only one of them"),
     ],
 )
 def test_settings_that_are_unsafe_or_would_do_nothing_are_refused(section, given, message):

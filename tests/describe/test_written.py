@@ -175,7 +175,7 @@ def test_forgetting_a_user_leaves_no_trace_of_them_and_keeps_the_rest(run, mock,
     vector = Embedder.fit(description.texts, settings.encoder)[0].encoder.encode(description.texts[:1]).tobytes()
     assert vector in (folder / FILE).read_bytes()
 
-    assert forget_users(settings, [town.visits.users[0]]) == len(theirs) + len(town.places)
+    forget_users(settings, [town.visits.users[0]])
     on_disk = b"".join(path.read_bytes() for path in folder.iterdir())
     assert not any(trace in on_disk for trace in (vector, *(text.encode() for text in theirs)))
     assert others
@@ -183,7 +183,7 @@ def test_forgetting_a_user_leaves_no_trace_of_them_and_keeps_the_rest(run, mock,
 
 
 def test_forgetting_makes_no_cache(cache_folder):
-    assert forget_users(Settings(), ["ann"]) == 0
+    forget_users(Settings(), ["ann"])
     assert not cache_folder.exists()
 
 

@@ -71,7 +71,7 @@ def test_an_llm_takes_new_places_and_is_refitted_like_the_compact_model(tmp_path
 @pytest.fixture
 def interrupted(tmp_path, monkeypatch):
     """The folder of a fit that was stopped at its ninth step."""
-    take_step = supervised.Run._take_step
+    take_step = supervised.Run.take_step
 
     def stop(run, *arguments):
         if run.step == 9:
@@ -80,7 +80,7 @@ def interrupted(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(supervised, "SECONDS_BETWEEN_CHECKPOINTS", -1)
-        patch.setattr(supervised.Run, "_take_step", stop)
+        patch.setattr(supervised.Run, "take_step", stop)
         with pytest.raises(KeyboardInterrupt):
             wherenext.fit(PLACES, VISITS, compact=SHORT, out=tmp_path / "stopped")
     return tmp_path / "stopped"

@@ -6,7 +6,7 @@ import torch
 
 from wherenext.geo import to_points
 from wherenext.sid import Tokenizer, Tokenizing, workers
-from wherenext.sid.nearest import ByteSearch, DeviceSearch, Search
+from wherenext.sid.nearest import ByteSearch, DeviceSearch, Search, fastest_search
 
 SEARCHES = {
     "float32": Search,
@@ -48,3 +48,10 @@ def test_a_large_job_s_search_fits_the_same_tokenizer(catalogue, monkeypatch, na
     monkeypatch.setattr(workers, "LARGE_JOB", 0)
     monkeypatch.setattr(workers, "fastest_search", lambda: SEARCHES[name])
     assert np.array_equal(Tokenizer.fit_encode(*catalogue, settings)[1], plain)
+
+
+def test_a_pytorch_without_its_private_int8_product_still_searches(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": True})
+    monkeypatch.delattr(torch, "_int_mm")
+    points = np.eye(8, dtype=np.float32)
+    assert fastest_search()(points)(points)[0].tolist() == list(range(8))

@@ -23,7 +23,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(model, tmp_path, monkeyp
     whole, training = untrained(model)
     curve = train(whole, training, seed=0)
 
-    take_step = supervised.Run._take_step
+    take_step = supervised.Run.take_step
 
     def until_interrupted(run, *arguments):
         if run.step == last_step:
@@ -32,7 +32,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(model, tmp_path, monkeyp
         run._save_after = 0
 
     with monkeypatch.context() as patch:
-        patch.setattr(supervised.Run, "_take_step", until_interrupted)
+        patch.setattr(supervised.Run, "take_step", until_interrupted)
         with pytest.raises(KeyboardInterrupt):
             train(untrained(model)[0], training, 0, tmp_path / "checkpoint")
     resumed = untrained(model)[0]

@@ -6,7 +6,6 @@ lost or repeated, and the names keep the order of the input. Ray's own `write_pa
 
 import os
 import secrets
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from wherenext.data.read import SKIPPED
 from wherenext.data.tables.sheet import Sheet
 from wherenext.data.write import write_csv
 from wherenext.errors import InputError, ServiceError
+from wherenext.outputs import new_folder, refuse_overwriting
 from wherenext.progress import log, track
 
 MOST_ATTEMPTS = 4
@@ -34,36 +34,33 @@ Task = Callable[[Sheet], pa.Table]
 @dataclass(frozen=True, eq=False)
 class Job:
     parts: Sequence[Part]
-    draft: Path
+    folder: Path
+    skip_bad_rows: Path | None
 
     @property
-    def folder(self) -> Path:
-        return self.draft / "parts"
+    def draft(self) -> Path:
+        """Where a part's file lies while it is written."""
+        return self.folder.parent
 
     def file(self, number: int) -> Path:
         return self.folder / f"part-{number:0{max(5, len(str(len(self.parts))))}}.parquet"
 
-    def run(self, task: Task, cluster: Cluster | None, suits_gpu: bool, skip_bad_rows: Path | None = None) -> None:
+    def run(self, task: Task, cluster: Cluster | None, suits_gpu: bool) -> None:
         """Write every part's file, and the rows that the task set aside."""
-        if skip_bad_rows and skip_bad_rows.exists():
-            raise InputError(f"--skip-bad-rows would overwrite {skip_bad_rows}. Name a new file for the skipped rows.")
-        worker, count = Worker(self, task, skipping=skip_bad_rows is not None), len(self.parts)
+        worker, count = Worker(self, task), len(self.parts)
         results = run_on(cluster, worker, count, suits_gpu) if cluster else (worker(at) for at in range(count))
         with closing(results):
             skipped = [row for rows in track(results, "Parts", count) for row in rows]
-        if skip_bad_rows:
-            write_csv(
-                pa.Table.from_pylist(skipped, SKIPPED).sort_by([("file", "ascending"), ("row", "ascending")]),
-                skip_bad_rows,
-            )
-            log.warning(f"Wrote {len(skipped):,} skipped rows to {skip_bad_rows}.")
+        if self.skip_bad_rows:
+            table = pa.Table.from_pylist(skipped, SKIPPED).sort_by([("file", "ascending"), ("row", "ascending")])
+            write_csv(table, self.skip_bad_rows)
+            log.warning(f"Wrote {len(skipped):,} skipped rows to {self.skip_bad_rows}.")
 
 
 @dataclass(frozen=True, eq=False)
 class Worker:
     job: Job
     task: Task
-    skipping: bool
     reader: PartReader = field(default_factory=PartReader)
 
     def __call__(self, number: int) -> list[dict[str, Any]]:
@@ -80,7 +77,7 @@ class Worker:
         attempt = job.draft / f"{file.stem}.{os.getpid()}.{secrets.token_hex(4)}"
         with attempt.open("wb") as stream:
             sheet = self.reader.read(part)
-            sheet.skipping = self.skipping
+            sheet.skipping = job.skip_bad_rows is not None
             table = self.task(sheet)
             # The numbers of a vector never repeat, so a dictionary of them would only cost time and room.
             pq.write_table(table, stream, use_dictionary=not any(map(pa.types.is_fixed_size_list, table.schema.types)))
@@ -89,18 +86,12 @@ class Worker:
 
 
 @contextmanager
-def writing(parts: Sequence[Part], out: Path, inputs: Sequence[Path]) -> Iterator[Job]:
+def writing(
+    parts: Sequence[Part], out: Path, inputs: Sequence[Path], skip_bad_rows: Path | None = None
+) -> Iterator[Job]:
     """Yield a job, whose files become the folder `out` if the block succeeds."""
-    target = out.resolve()
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} exists and was left alone. Name a new folder.")
-    for other in inputs:
-        if target.is_relative_to(other.resolve()):
-            raise InputError(f"Writing {out} would change {other}, which this job reads. Choose another path.")
-    job = Job(parts, target.with_name(f".{target.name}.{secrets.token_hex(4)}.draft"))
-    job.folder.mkdir(parents=True)
-    try:
-        yield job
-        job.folder.replace(target)
-    finally:
-        shutil.rmtree(job.draft, ignore_errors=True)
+    refuse_overwriting([out, skip_bad_rows], inputs)
+    if skip_bad_rows and skip_bad_rows.exists():
+        raise InputError(f"--skip-bad-rows would overwrite {skip_bad_rows}. Name a new file for the skipped rows.")
+    with new_folder(out) as folder:
+        yield Job(parts, folder, skip_bad_rows)

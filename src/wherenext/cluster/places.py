@@ -26,8 +26,8 @@ from wherenext.describe.neural import LocalEncoder
 from wherenext.describe.stages import compose
 from wherenext.errors import InputError
 from wherenext.progress import log, track
+from wherenext.recommender.register import Register
 from wherenext.sid.collisions import add_suffix
-from wherenext.sid.register import Register
 from wherenext.sid.spelling import spell
 
 VECTOR = "vector"
@@ -51,8 +51,8 @@ def embed(
     """
     saved, source, reading = Saved.at(Path(model)), Path(places).absolute(), Reading.of(reading)
     suits_gpu = isinstance(saved.register().embedder.encoder, LocalEncoder)
-    with writing(split(source, rows_per_part), Path(out), [source, saved.path]) as job:
-        job.run(_Places(saved, reading).embed, on, suits_gpu, reading.skip_bad_rows)
+    with writing(split(source, rows_per_part), Path(out), [source, saved.path], reading.skip_bad_rows) as job:
+        job.run(_Places(saved, reading).embed, on, suits_gpu)
         place_ids, _, _ = _gather_ids(job)
     log.info(f"Wrote {len(place_ids):,} vectors to {out}.")
 
@@ -74,9 +74,9 @@ def encode(
     saved, source, reading = Saved.at(Path(model)), Path(places).absolute(), Reading.of(reading)
     register, parts = saved.register(), split(source, rows_per_part)
     needs_encoder = VECTOR not in pq.read_schema(parts[0].path).names
-    with writing(parts, Path(out), [source, saved.path]) as job:
+    with writing(parts, Path(out), [source, saved.path], reading.skip_bad_rows) as job:
         suits_gpu = needs_encoder and isinstance(register.embedder.encoder, LocalEncoder)
-        job.run(_Places(saved, reading).encode, on, suits_gpu, reading.skip_bad_rows)
+        job.run(_Places(saved, reading).encode, on, suits_gpu)
         known, new = _finish_ids(job, register)
     log.info(f"Wrote the IDs of {new:,} new and {known:,} known places to {out}.")
 

@@ -12,7 +12,7 @@ from wherenext.config.settings import Settings
 from wherenext.describe.embedder import Embedder
 from wherenext.errors import ModelError
 from wherenext.recommender import folder
-from wherenext.sid.register import IDS_FILE, Register
+from wherenext.recommender.register import IDS_FILE, Register
 from wherenext.sid.tokenizer import Tokenizer
 
 Result = TypeVar("Result")

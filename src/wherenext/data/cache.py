@@ -1,8 +1,9 @@
 """Where downloads and other things that can be made again are kept."""
 
-import os
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 
 def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wherenext"
+    return user_cache_path("wherenext", appauthor=False)

@@ -37,7 +37,7 @@ class Contexts:
         user, stop = visits.user[rows], np.array(rows, np.int64)
         if (visits.search[rows] != NONE).any():
             # One answer to a search is no history for another.
-            stop = visits.first_answers[rows]
+            stop = visits.first_answers[rows].astype(np.int64)
         return cls(
             trails=visits,
             start=np.where(user == NONE, stop, visits.user_starts[user]),

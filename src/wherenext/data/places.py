@@ -1,10 +1,11 @@
 """The catalogue. Everything past this boundary knows a place by its row number."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,17 @@ SCHEMA = pa.schema(
         *((name, pa.float64()) for name in NUMBER_COLUMNS),
     ]
 )
+
+
+# The steps of a path such as "Food > Ramen", and the parts of "Gym / Fitness Center" or of an address.
+SEPARATORS = re.compile(r"\s*[>/,;|]\s*")
+
+
+class Numbered(NamedTuple):
+    """A text column as numbers [N], and the sorted distinct values that they stand for."""
+
+    numbers: Ints
+    names: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +85,12 @@ class Places:
         return cKDTree(self.points)
 
     @cached_property
-    def zones(self) -> tuple[Ints, list[str]]:
-        """Each place's time zone as a number, and the zones' names."""
+    def zones(self) -> Numbered:
         return self.labels("zone")
+
+    @cached_property
+    def categories(self) -> Numbered:
+        return self.labels("category")
 
     @cached_property
     def _row_of_id(self) -> dict[str, int]:
@@ -101,6 +116,13 @@ class Places:
             is_changed |= np.array(pc.coalesce(pc.not_equal(now, then), pc.xor(now.is_null(), then.is_null())))
         return is_changed
 
+    def with_column(self, column: str, values: Sequence[str] | Bools) -> "Places":
+        """Return the catalogue with other values in one column. An empty text is a missing value."""
+        given = values if isinstance(values, np.ndarray) else [value or None for value in values]
+        return Places(
+            self.table.set_column(SCHEMA.names.index(column), column, pa.array(given, SCHEMA.field(column).type))
+        )
+
     def text(self, column: str) -> list[str]:
         """Return a text column, with "" where a value is missing."""
         return [value or "" for value in self.table[column].to_pylist()]
@@ -109,10 +131,9 @@ class Places:
         """Return a number column, with NaN where a value is missing."""
         return np.array(self.table[column].to_numpy(), np.float64)
 
-    def labels(self, column: str) -> tuple[Ints, list[str]]:
-        """Return a text column as numbers [N] and the sorted distinct values that they stand for."""
+    def labels(self, column: str) -> Numbered:
         encoded = self.table[column].dictionary_encode("encode").combine_chunks()
         found = [value or "" for value in encoded.dictionary.to_pylist()]
         names = sorted(set(found))
         number_of = {name: number for number, name in enumerate(names)}
-        return np.array([number_of[value] for value in found], np.int32)[np.asarray(encoded.indices)], names
+        return Numbered(np.array([number_of[value] for value in found], np.int32)[np.asarray(encoded.indices)], names)

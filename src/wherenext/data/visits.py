@@ -74,7 +74,7 @@ class Visits:
 
     def starts_run(self) -> Bools:
         """Return which rows differ from the one before."""
-        differs = np.arange(len(self)) == 0
+        differs: Bools = np.arange(len(self)) == 0
         for name, column in self.columns.items():
             if name != "local":  # It follows from the instant, by a zone that an edit may have changed since.
                 differs[1:] |= (column[1:] != column[:-1]) & ~(np.isnan(column[1:]) & np.isnan(column[:-1]))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wherenext.arrays import Ints, spread
+from wherenext.arrays import Ints, positions, spread
 from wherenext.data.contexts import Contexts
 from wherenext.decode.beam import Ids
 from wherenext.decode.eligible import Eligible
-from wherenext.decode.ranking import Ranking, positions
+from wherenext.decode.ranking import Ranking
 from wherenext.generators.seam import Corpus
 from wherenext.geo import distance_km
 

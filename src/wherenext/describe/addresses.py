@@ -1,7 +1,6 @@
 """Each place's address: the table's own, else an extract's, else a server's; in the chosen language."""
 
 import numpy as np
-import pyarrow as pa
 
 from wherenext.config.describing import Describing
 from wherenext.data.places import Places
@@ -31,8 +30,7 @@ def fill_addresses(places: Places, settings: Describing, writer: Writer | None) 
                 f'{len(unsure):,} addresses may not be in "{settings.language}". A chat "writer" translates them.'
             )
 
-    column = pa.array([text or None for text in texts], pa.string())
-    return Places(places.table.set_column(places.table.column_names.index("address"), "address", column))
+    return places.with_column("address", texts)
 
 
 def _look_up(places: Places, rows: list[int], settings: Describing) -> dict[int, Address]:

@@ -59,15 +59,13 @@ class Cache:
         with self.database:
             self._credit(sources)
 
-    def forget(self, users: Iterable[str]) -> int:
-        """Erase every answer that these users went into, and return how many there were."""
-        erased = 0
+    def forget(self, users: Iterable[str]) -> None:
+        """Erase every answer that these users went into."""
         with self.database:
             for user in (*users, ANYONE):
                 theirs = "key IN (SELECT key FROM sources WHERE user = ?)"
-                erased += self.database.execute(f"DELETE FROM answers WHERE {theirs}", (key_of(user),)).rowcount
+                self.database.execute(f"DELETE FROM answers WHERE {theirs}", (key_of(user),))
                 self.database.execute("DELETE FROM sources WHERE user = ?", (key_of(user),))
-        return erased
 
     def _credit(self, sources: Iterable[tuple[bytes, Sequence[str]]]) -> None:
         rows = ((key_of(user), key) for key, users in sources for user in users)
@@ -93,14 +91,12 @@ def open_cache(folder: Path | None) -> Iterator[Cache]:
         raise InputError(f'{path}: {error}.\nDelete this cache, or set "cache" to another folder.') from error
 
 
-def forget_users(settings: Settings, users: Sequence[str]) -> int:
-    """Erase from the caches all that came from these users' visits, and return the number of answers erased.
+def forget_users(settings: Settings, users: Sequence[str]) -> None:
+    """Erase from the caches all that came from these users' visits.
 
     That is their profiles, the profiles of the places they visited, and all place vectors.
     """
-    erased = 0
     for folder in {settings.describe.cache, settings.encoder.cache, None} if users else ():
         if ((folder or default_folder()) / FILE).exists():
             with open_cache(folder) as cache:
-                erased += cache.forget(users)
-    return erased
+                cache.forget(users)

@@ -38,7 +38,7 @@ class Habits:
 
     @classmethod
     def of(cls, places: Places, visits: Visits) -> Self:
-        category, names = places.labels("category")
+        category, names = places.categories
         known = visits.user != NONE
         place, user = visits.place[known], visits.user[known]
         attendance = _tally(place, user, (len(places), len(visits.users)))

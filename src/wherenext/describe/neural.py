@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wherenext.arrays import Floats
+from wherenext.arrays import Floats, unit_rows
 from wherenext.config.encoding import NGRAM, Encoding
 from wherenext.describe.cache import ANYONE, key_of, open_cache
 from wherenext.describe.hub import fingerprint, loading
@@ -76,7 +76,7 @@ class NeuralEncoder(ABC):
             raise ServiceError(f'"{self.settings.name}" gave a vector that holds NaN or infinity. Try another encoder.')
         # Cut first and scale after, or the vectors would differ in length.
         vectors = vectors[:, : self.settings.dimensions] if self.cut else vectors
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12), "<f4")
+        return np.asarray(unit_rows(vectors), "<f4")
 
     @property
     @abstractmethod

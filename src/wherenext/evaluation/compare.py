@@ -11,8 +11,7 @@ from wherenext.arrays import Floats, Ints
 from wherenext.config.settings import Settings
 from wherenext.data.read import Source, Tables, read_tables
 from wherenext.data.visits import NONE, Visits
-from wherenext.describe.embedder import Embedder
-from wherenext.describe.stages import describe
+from wherenext.describe.embedded import Embedded
 from wherenext.errors import InputError
 from wherenext.evaluation.cases import Cases, Mark, checked_ks
 from wherenext.evaluation.comparison import Accuracy, Comparison, Row
@@ -20,7 +19,7 @@ from wherenext.evaluation.metrics import accuracy, estimate, ranks_of
 from wherenext.evaluation.significance import holm, paired_p_value
 from wherenext.evaluation.studies import Study, Variant, choose_study
 from wherenext.progress import log
-from wherenext.sid import Quality, Tokenizer, add_suffix, measure
+from wherenext.sid import Quality, Tokenizer, measure
 
 if TYPE_CHECKING:
     from wherenext.recommender.model import Recommender
@@ -74,7 +73,7 @@ def compare(
     if report:
         from wherenext.evaluation.report.of_comparison import write_comparison
 
-        write_comparison(report, comparison, bench.description.places, bench.codes, bench.models, test)
+        write_comparison(report, comparison, bench.embedded.places, bench.codes, bench.models, test)
         log.info("Wrote the report to %s.", report)
     return comparison
 
@@ -112,11 +111,7 @@ class _Bench:
     models: dict[str, "Recommender"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        tables, settings = self.tables, self.settings
-        self.description = describe(tables.places, tables.visits, settings.describe)
-        self.embedder, self.vectors = Embedder.fit(
-            self.description.texts, settings.encoder, tables.input_order, settings.seed
-        )
+        self.embedded = Embedded.of(self.tables, self.settings)
 
     def run(self, study: Study, seeds: int) -> Comparison:
         qualities, scores = [], []
@@ -132,10 +127,10 @@ class _Bench:
         return Comparison(study.title, len(self.cases or ()), seeds, rows)
 
     def _fit(self, variant: Variant, seed: int) -> tuple[Quality, Scores]:
-        places, settings = self.description.places, variant.applied_to(self.settings).but(seed=seed)
+        places, settings = self.embedded.places, variant.applied_to(self.settings).but(seed=seed)
         seen = np.random.default_rng(seed).permutation(len(places)) if variant.shuffled else np.arange(len(places))
         tokenizer, codes = Tokenizer.fit_encode(
-            self.vectors, places.lat[seen], places.lon[seen], settings.tokenizer, seed
+            self.embedded.vectors, places.lat[seen], places.lon[seen], settings.tokenizer, seed
         )
         self.codes.setdefault(variant.label, codes)
         quality = measure(codes, places.lat, places.lon, tokenizer.sizes, places.text("category"))
@@ -147,10 +142,7 @@ class _Bench:
         from wherenext.recommender.catalogue import Catalogue
         from wherenext.recommender.fitting import fit_catalogue
 
-        places, profiles = self.description.places, self.description.profiles
-        vectors = self.vectors.astype(np.float16)
-        catalogue = Catalogue(places, profiles, vectors, add_suffix(codes), self.embedder, tokenizer)
-        model = fit_catalogue(catalogue, self.tables.visits, settings)
+        model = fit_catalogue(Catalogue.of(self.embedded, tokenizer, codes), self.tables.visits, settings)
         if len(self.models) < self.models_kept:
             self.models.setdefault(label, model)
         ranks = ranks_of(rank_cases(model, model_ranker(model), cases, max(self.ks)), cases.answers)

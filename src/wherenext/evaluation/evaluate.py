@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints, even_batches
 from wherenext.config.reading import Reading
 from wherenext.data.contexts import Contexts
 from wherenext.data.read import AS_FOUND, Source
@@ -108,16 +108,15 @@ def model_ranker(model: Recommender, beams: int | None = None) -> Ranker:
 
 def rank_cases(model: Recommender, ranker: Ranker, cases: Cases, k: int, new_only: bool = False) -> Ranking:
     """Return the ranker's `k` best places of the model's catalogue for every case."""
-    size, parts = model.generator.requests_per_batch, []
-    starts = range(0, len(cases), size)
-    for first in track(starts, "Evaluating", len(starts)):
-        contexts = cases.contexts.take(np.arange(first, min(first + size, len(cases))))
+    batches, parts = even_batches(len(cases), model.generator.requests_per_batch), []
+    for batch in track(batches, "Evaluating", len(batches)):
+        contexts = cases.contexts.take(batch)
         selections = [
             Selection(np.unique(contexts.trails.place[start:stop]), inverted=True) if new_only else EVERYWHERE
             for start, stop in zip(contexts.start, contexts.stop, strict=True)
         ]
         ranking = ranker(contexts, model.eligible(contexts, selections), np.full(len(contexts), k))
-        parts.append((first + ranking.request, ranking.place, ranking.log_score))
+        parts.append((batch[ranking.request], ranking.place, ranking.log_score))
     return Ranking(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 

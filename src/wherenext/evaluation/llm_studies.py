@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import torch
 
-from wherenext.arrays import Bools, Ints
+from wherenext.arrays import Bools, Ints, even_batches, unit_rows
 from wherenext.config.grpo import Grpo
 from wherenext.config.llm import Tasks
 from wherenext.data.read import Tables
@@ -116,8 +116,7 @@ def rivals_of(model: Recommender, answers: Ints) -> Ints:
     ids = id_nodes(model.generator.corpus, np.arange(len(model.places)))
     if ids.min() == ids.max():
         raise InputError("Every place has the same ID, so there is no negative to rank against.")
-    vectors, rng = model.catalogue.vectors.astype(np.float32), np.random.default_rng(0)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+    vectors, rng = unit_rows(model.catalogue.vectors), np.random.default_rng(0)
     rivals = []
     for answer in answers:
         others = np.flatnonzero(ids != ids[answer])
@@ -153,7 +152,7 @@ def _id_tokens(generator: LlmGenerator) -> Ints:
 
 
 def _batches(generator: LlmGenerator, count: int, label: str) -> Iterator[Ints]:
-    parts = np.split(np.arange(count), range(generator.requests_per_batch, count, generator.requests_per_batch))
+    parts = even_batches(count, generator.requests_per_batch)
     return track(parts, label, len(parts))
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherenext.arrays import Bools, Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints, positions
 from wherenext.data.places import Places
-from wherenext.decode.ranking import Ranking, positions
+from wherenext.decode.ranking import Ranking
 from wherenext.geo import EARTH_RADIUS_KM, distance_km
 
 Z_95 = 1.96
@@ -64,7 +64,7 @@ def geography(ranking: Ranking, places: Places, answers: Ints, lat: Floats, lon:
     # Measured from the answer, longitudes do not jump at the 180th meridian.
     degrees_east = (places.lon[place] - places.lon[answers[request]] + 180) % 360 - 180
     east_km = EARTH_RADIUS_KM * np.radians(degrees_east) * np.cos(np.radians(places.lat[answers[request]]))
-    category, names = places.labels("category")
+    category, names = places.categories
     is_consistent = np.where(category[place] == category[answers[request]], 1.0, 0.0) if any(names) else np.nan * place
     measures = {
         "km": by_case(distance_km(lat[request], lon[request], places.lat[place], places.lon[place])).mean(axis=1),

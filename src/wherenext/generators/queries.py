@@ -3,14 +3,12 @@
 import random
 import re
 
-from wherenext.data.places import Places
+from wherenext.data.places import SEPARATORS, Places
 
 VARIANTS = 8
 """Each place has this many queries, so that an encoder's work on them can be remembered."""
 TYPO_SHARE = 0.2
 
-# The steps of a path such as "Food > Ramen", and the parts of "Gym / Fitness Center" or of an address.
-SEPARATORS = re.compile(r"\s*[>/,;|]\s*")
 HOUSE_NUMBER = re.compile(r"^\d\S*\s+")
 
 

@@ -12,6 +12,7 @@ from wherenext.arrays import Floats, Ints
 from wherenext.config.describing import Describing
 from wherenext.data.places import Places
 from wherenext.data.visits import NONE, Visits
+from wherenext.describe.embedded import Embedded
 from wherenext.describe.embedder import Embedder
 from wherenext.describe.stages import compose
 from wherenext.generators.meaning import Meaning
@@ -40,6 +41,12 @@ class Catalogue:
     tokenizer: Tokenizer
     added: Ints | None = None
     """The rows of the places that joined after training."""
+
+    @classmethod
+    def of(cls, embedded: Embedded, tokenizer: Tokenizer, codes: Ints) -> Self:
+        """Return the catalogue of places to which the tokenizer gave these codes, without suffixes."""
+        vectors = embedded.vectors.astype(np.float16)
+        return cls(embedded.places, embedded.profiles, vectors, add_suffix(codes), embedded.embedder, tokenizer)
 
     @cached_property
     def trie(self) -> Trie:

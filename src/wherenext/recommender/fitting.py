@@ -10,8 +10,7 @@ from safetensors import SafetensorError
 from wherenext.config.settings import COMPACT, Settings
 from wherenext.data.read import Source, Tables, read_tables
 from wherenext.data.visits import Visits
-from wherenext.describe.embedder import Embedder
-from wherenext.describe.stages import describe
+from wherenext.describe.embedded import Embedded
 from wherenext.errors import InputError, ModelError
 from wherenext.generators.choose import create_generator
 from wherenext.generators.seam import Generator
@@ -23,7 +22,6 @@ from wherenext.recommender.hours import warn_of_unreadable_hours
 from wherenext.recommender.model import Recommender
 from wherenext.recommender.refitting import settings_from, warm_start
 from wherenext.recommender.teamwork import hand_over, settings_for
-from wherenext.sid.collisions import add_suffix
 from wherenext.sid.tokenizer import Tokenizer
 from wherenext.train.supervised import train
 from wherenext.train.team import ALONE, Team
@@ -107,10 +105,8 @@ def _trained(
 
 def build_catalogue(tables: Tables, settings: Settings) -> Catalogue:
     """Give each place a text, a vector and an ID."""
-    description = describe(tables.places, tables.visits, settings.describe)
-    places = description.places
-    embedder, vectors = Embedder.fit(description.texts, settings.encoder, tables.input_order, settings.seed)
-    tokenizer, codes = Tokenizer.fit_encode(vectors, places.lat, places.lon, settings.tokenizer, settings.seed)
+    embedded, places = Embedded.of(tables, settings), tables.places
+    tokenizer, codes = Tokenizer.fit_encode(embedded.vectors, places.lat, places.lon, settings.tokenizer, settings.seed)
     sizes = " × ".join(map(str, tokenizer.sizes))
     log.info("Gave %s places %s IDs of %s codes.", f"{len(places):,}", settings.tokenizer.name, sizes)
-    return Catalogue(places, description.profiles, vectors.astype(np.float16), add_suffix(codes), embedder, tokenizer)
+    return Catalogue.of(embedded, tokenizer, codes)

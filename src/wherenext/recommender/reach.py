@@ -12,10 +12,10 @@ from wherenext.data.contexts import Contexts
 from wherenext.data.places import Places
 from wherenext.data.visits import NO_TIME
 from wherenext.decode.eligible import Eligible, Leaves, Selection
+from wherenext.decode.marks import Marked, Marks, Patch
 from wherenext.geo import chord_km, distance_km, to_points
 from wherenext.recommender.groups import Groups, Narrowed
 from wherenext.recommender.hours import Hours
-from wherenext.recommender.marks import Marked, Marks, Patch
 
 MOST_REMEMBERED = 512
 """Sets of open places. Hours change at a few hundred moments of the week."""

@@ -22,7 +22,7 @@ class Reasons:
     def __init__(self, places: Places, log: Visits) -> None:
         self._places = places
         self._visits = np.bincount(log.place, minlength=len(places))
-        self._category, self._category_names = places.labels("category")
+        self._category, self._category_names = places.categories
 
     def of(self, contexts: Contexts, number: int, places: Ints, distances: Floats) -> Iterator[str]:
         """Yield a reason for each result of one of the contexts."""

@@ -75,6 +75,6 @@ def _merged(known: Places, given: Places) -> Places:
         log.warning(f"{count:,} places of the earlier model are not in the table, and are now closed.")
     if count := int(stays_closed.sum()):
         log.warning(f"{count:,} places were closed in the earlier model and stay so. `update --reopen` opens them.")
-    table = pa.concat_tables([given.table, known.table.filter(is_left_out)])
-    closed = np.append(given.closed | stays_closed, np.ones(is_left_out.sum(), bool))
-    return Places(table.set_column(table.column_names.index("closed"), "closed", pa.array(closed)).sort_by("place_id"))
+    given = given.with_column("closed", given.closed | stays_closed)
+    left_out = known.with_column("closed", np.ones(len(known), bool)).table.filter(is_left_out)
+    return Places(pa.concat_tables([given.table, left_out]).sort_by("place_id"))

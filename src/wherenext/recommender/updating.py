@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from wherenext.arrays import Bools, Ints
 from wherenext.config.describing import Describing
@@ -106,7 +105,7 @@ def _with_addresses(places: Places, given: Ints, known: Places, settings: Descri
         rows, fill_addresses(Places(places.table.take(rows)), settings, writer).text("address"), strict=True
     ):
         addresses[row] = found
-    return _with_column(places, "address", pa.array([address or None for address in addresses], pa.string()))
+    return places.with_column("address", addresses)
 
 
 def _with_closures(places: Places, close: list[str], reopen: list[str]) -> Places:
@@ -120,11 +119,7 @@ def _with_closures(places: Places, close: list[str], reopen: list[str]) -> Place
         if unknown := [ids[at] for at in np.flatnonzero(rows == NONE)]:
             raise InputError(f"Cannot {verb} {listed(unknown)}: the model has no such place. Nothing was changed.")
         closed[rows] = verb == "close"
-    return _with_column(places, "closed", pa.array(closed))
-
-
-def _with_column(places: Places, name: str, values: pa.Array) -> Places:
-    return Places(places.table.set_column(places.table.column_names.index(name), name, values))
+    return places.with_column("closed", closed)
 
 
 def _refreshed(profiles: list[str], is_stale: Bools, places: Places, visits: Visits, settings: Describing) -> list[str]:

@@ -25,6 +25,15 @@ class Loaded:
     since: datetime
 
 
+@dataclass(frozen=True)
+class Failure:
+    """The model that last failed, how many seconds to wait before trying it again, and until when."""
+
+    fingerprint: str = ""
+    wait: float = 0
+    until: float = 0
+
+
 class LiveModel:
     """A new model takes over once it has answered some requests. Until then, and if it is broken, the old serves."""
 
@@ -32,8 +41,7 @@ class LiveModel:
         self._folder, self._metrics = folder, metrics
         self.current = self._load(read_manifest(folder).fingerprint)
         self.fault: str | None = None
-        self._failed: tuple[str, float, float] = "", 0, 0
-        """The model that last failed, how long to wait before trying it again, and until when."""
+        self._failed = Failure()
 
     def refresh(self) -> None:
         """Switch to the folder's model if that has changed. This never raises."""
@@ -41,7 +49,7 @@ class LiveModel:
         try:
             fingerprint = read_manifest(self._folder).fingerprint
             if fingerprint != self.current.fingerprint:
-                if fingerprint == self._failed[0] and time.monotonic() < self._failed[2]:
+                if fingerprint == self._failed.fingerprint and time.monotonic() < self._failed.until:
                     return
                 self.current = self._load(fingerprint)
                 log.info("Now serving model %s.", fingerprint)
@@ -62,8 +70,8 @@ class LiveModel:
 
     def _note_failure(self, fingerprint: str, error: Exception) -> None:
         # A folder that is still being copied looks broken, so the same model is tried again, ever more seldom.
-        wait = min(2 * self._failed[1], LONGEST_RETRY_SECONDS) if fingerprint == self._failed[0] else 1
-        self._failed = fingerprint, wait, time.monotonic() + wait
+        wait = min(2 * self._failed.wait, LONGEST_RETRY_SECONDS) if fingerprint == self._failed.fingerprint else 1
+        self._failed = Failure(fingerprint, wait, time.monotonic() + wait)
         fault = str(error) if isinstance(error, WherenextError | OSError) else type(error).__name__
         if fault != self.fault:
             self._metrics.loads.labels("failed").inc()

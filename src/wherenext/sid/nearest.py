@@ -85,4 +85,6 @@ def fastest_search() -> type[Search]:
     if torch.cuda.is_available():
         return DeviceSearch
     has_vnni = torch.cpu.get_capabilities().get("avx512_vnni", False)
-    return ByteSearch if has_vnni and torch.backends.mkldnn.is_available() else Search
+    # PyTorch's only int8 product is private, so any release may drop it.
+    has_product = hasattr(torch, "_int_mm") and torch.backends.mkldnn.is_available()
+    return ByteSearch if has_vnni and has_product else Search

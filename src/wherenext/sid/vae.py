@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from wherenext.arrays import Floats
 from wherenext.config.tokenizing import Autoencoding
+from wherenext.devices import best_device
 from wherenext.errors import InputError
 from wherenext.progress import track
 from wherenext.sid.kmeans import KMeans
@@ -63,7 +64,7 @@ def fit_vae(
     """Train on shuffled vectors [N, M]. Return the encoder's layers [inputs + 1, outputs] and the codebooks."""
     mean = vectors.mean(axis=0, dtype=np.float64)
     spread = float(np.sqrt(vectors.var(axis=0, dtype=np.float64).mean())) or 1.0
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = best_device()
     standard = torch.from_numpy((vectors - mean.astype(np.float32)) / spread).to(device)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(kmeans.rng.integers(2**63)))

@@ -5,7 +5,6 @@ policy it is zero with one update a batch. The weights that learn are those that
 And all the tokens that continue no ID count as one, which keeps the reward's expected gradient, with less noise.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Floats, Ints, even_batches, positions
 from wherenext.config.grpo import Grpo
 from wherenext.data.contexts import Contexts
 from wherenext.decode.beam import beam_search
 from wherenext.decode.eligible import EVERYWHERE, Eligible, Leaves
-from wherenext.decode.ranking import Ranking, positions
+from wherenext.decode.ranking import Ranking
 from wherenext.decode.sampling import Samples, replay, sample
 from wherenext.generators.seam import Corpus, Generator
 from wherenext.progress import log, track
@@ -122,8 +121,8 @@ class Learner:
         """Sample a group of IDs before each of these rows of the log, and learn from what they earn."""
         generator, settings = self.generator, self.settings
         rollouts = []
-        for part in np.array_split(rows, math.ceil(len(rows) / generator.requests_per_batch)):
-            rollouts.append(rollout := self.roll_out(part))
+        for part in even_batches(len(rows), generator.requests_per_batch):
+            rollouts.append(rollout := self.roll_out(rows[part]))
             (rollout.loss(rollout.samples.log_probs, settings) / (len(rows) * settings.group)).backward()
         self._update()
         for _ in range(settings.updates - 1):
@@ -172,12 +171,10 @@ def id_nodes(corpus: Corpus, places: Ints) -> Ints:
 
 def accuracies(generator: Generator, contexts: Contexts, answers: Ints) -> dict[int, float]:
     """Return how often the ID of each request's answer is among the 1, 10 and 50 best of a beam search."""
-    corpus, size = generator.corpus, generator.requests_per_batch
+    corpus, batches = generator.corpus, even_batches(len(contexts), generator.requests_per_batch)
     generator.network.eval()
     leaves, ranks = Leaves(corpus.trie, corpus.places.closed), []
-    firsts = range(0, len(contexts), size)
-    for first in track(firsts, "Checking", len(firsts)):
-        batch = np.arange(len(contexts))[first : first + size]
+    for batch in track(batches, "Checking", len(batches)):
         k = np.full(len(batch), max(CUTOFFS))
         ids = beam_search(
             generator, contexts.take(batch), Eligible(leaves, [EVERYWHERE] * len(batch)), k, generator.beams

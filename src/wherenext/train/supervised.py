@@ -15,7 +15,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from wherenext.arrays import Ints
+from wherenext.arrays import Ints, even_batches
 from wherenext.config.training import Training
 from wherenext.data.contexts import Contexts
 from wherenext.data.visits import Visits
@@ -99,10 +99,10 @@ def latest_rows(visits: Visits, most: int, seed: int) -> Ints:
 def held_out_loss(generator: Generator, visits: Visits, rows: Ints, team: Team) -> float:
     """Return the mean negative log-likelihood of these rows of the log."""
     generator.network.eval()
-    batches = np.array_split(rows, math.ceil(len(rows) / generator.requests_per_batch))
+    batches = even_batches(len(rows), generator.requests_per_batch)
 
     def surprise(number: int) -> float:
-        batch = batches[number]
+        batch = rows[batches[number]]
         scores = log_probs(generator, Contexts.before(visits, batch), np.arange(len(batch)), visits.place[batch])
         return -scores.sum().item()
 
@@ -169,7 +169,7 @@ class Run:
         lessons = islice((lesson for one_pass in passes for lesson in one_pass), (self.step - first) * group, None)
         for _ in track(range(self.step, end), label, max(end - self.step, 0)):
             cooling = (end - self.step) / (end - first) if self.cooldown_start else 1
-            self._take_step(generator, list(islice(lessons, group)), min(1, (self.step + 1) / WARMUP_STEPS) * cooling)
+            self.take_step(generator, list(islice(lessons, group)), min(1, (self.step + 1) / WARMUP_STEPS) * cooling)
             yield self.step, float(np.mean(self._losses))
             if self.checkpoint and time.monotonic() > self._save_after:
                 self._save(self.checkpoint)
@@ -180,7 +180,9 @@ class Run:
         self._losses.clear()
         log.info("Step %d: loss %.3f%s", self.step, loss, "" if held_out is None else f", held out {held_out:.3f}")
 
-    def _take_step(self, generator: Generator, lessons: list[Any], share_of_rate: float) -> None:
+    def take_step(self, generator: Generator, lessons: list[Any], share_of_rate: float) -> None:
+        """Learn from these batches in one update, at this share of the learning rate."""
+
         def loss_of(number: int) -> torch.Tensor:
             # Seeded batch by batch, so that it does not matter which process takes which.
             torch.manual_seed(self.seed * 1_000_003 + self.step * len(lessons) + number)
@@ -201,16 +203,18 @@ class Run:
         tensors = {name: weight.detach() for name, weight in self.weights.items()}
         for (name, weight), (number, optimizer) in product(self.weights.items(), enumerate(self.optimizers)):
             tensors |= {f"{name}/{number}/{kind}": moment for kind, moment in optimizer.state.get(weight, {}).items()}
-        position = [self.step, self.cooldown_start, self._losses, [asdict(check) for check in self.curve]]
+        position = {"step": self.step, "cooldown_start": self.cooldown_start, "losses": self._losses}
+        curve = [asdict(check) for check in self.curve]
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
-        save_file(tensors, partial, {"position": json.dumps(position)})
+        save_file(tensors, partial, {"position": json.dumps(position), "curve": json.dumps(curve)})
         partial.replace(path)
         self._save_after = began + max(SECONDS_BETWEEN_CHECKPOINTS, 50 * (time.monotonic() - began))
 
     def _resume(self, path: Path) -> None:
         with safe_open(path, "pt") as file:
-            self.step, self.cooldown_start, self._losses, curve = json.loads(file.metadata()["position"])
+            position, curve = (json.loads(file.metadata()[key]) for key in ("position", "curve"))
+        self.step, self.cooldown_start, self._losses = position["step"], position["cooldown_start"], position["losses"]
         self.curve = [Check(**check) for check in curve]
         for name, tensor in load_file(path).items():
             if name in self.weights:

@@ -45,6 +45,7 @@ class Team:
         return [float(result) for result in results]
 
     def wait_for_all(self) -> None:
+        # No member has the result of a map before every member has come to it.
         self.map(float, 1)
 
     def send(self, path: Path | None) -> None:

@@ -41,7 +41,7 @@ def test_transformers_alone_gives_the_exported_model_the_same_scores(tmp_path, f
 
 def test_a_folder_with_files_is_never_replaced(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(InputError, match="already exists"):
+    with pytest.raises(InputError, match="left alone"):
         export_model(tiny_generator(), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.errors import InputError, needs_extra
+from wherenext.outputs import refuse_overwriting
 from wherenext.progress import log
 
 USUAL_GRPO_STEPS = 200

@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from wherenext.cli.cases import CasesOption, parse_cases
-from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.cli.tokenizing import CodesOption, EncoderOption, VectorsOption, parse_codes
 from wherenext.config.settings import Settings
 from wherenext.errors import InputError
 from wherenext.evaluation.studies import STUDIES
+from wherenext.outputs import refuse_overwriting
 
 
 def compare(

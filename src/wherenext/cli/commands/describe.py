@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.config.settings import Settings
 from wherenext.errors import InputError
+from wherenext.outputs import refuse_overwriting
 from wherenext.progress import log
 
 

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from wherenext.cli.cases import CasesOption, parse_cases
-from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.errors import InputError
+from wherenext.outputs import refuse_overwriting
 from wherenext.progress import log
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from wherenext.cli.outputs import refuse_overwriting
 from wherenext.errors import InputError, needs_extra
+from wherenext.outputs import refuse_overwriting
 from wherenext.progress import log
 
 

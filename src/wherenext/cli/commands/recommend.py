@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.show import show_reply
 from wherenext.cli.starting import without_collecting
 from wherenext.data.request import Request
 from wherenext.errors import InputError
+from wherenext.outputs import refuse_overwriting
 from wherenext.progress import log
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from wherenext.cli.outputs import refuse_overwriting
 from wherenext.cli.reading import ColumnOption, DatesOption, EncodingOption, SkipBadRowsOption, reading_from
 from wherenext.cli.tokenizing import CodesOption, EncoderOption, TokenizerOption, VectorsOption, parse_codes
 from wherenext.config.settings import Settings
 from wherenext.errors import InputError
+from wherenext.outputs import check_vacant, refuse_overwriting
 from wherenext.progress import log
 
 
@@ -34,12 +34,11 @@ def tokenize(
 ) -> None:
     """Give each place a semantic ID, and print how good the IDs are."""
     import pyarrow as pa
-    from filelock import FileLock
 
     from wherenext.data.read import read_tables
     from wherenext.data.write import write_csv
+    from wherenext.recommender.register import Register
     from wherenext.sid import measure, spell
-    from wherenext.sid.register import Register, check_vacant
 
     settings = Settings.of(
         config,
@@ -54,17 +53,9 @@ def tokenize(
         check_vacant(save)
     tables = read_tables(places, visits, reading_from(column, encoding, dates, skip_bad_rows, settings.reading))
 
-    if extend:
-        Register.load(extend)  # Leaves no lock file in a folder that is not ours.
-        with FileLock(extend / ".lock"):
-            known = Register.load(extend)
-            register = known.extended(tables, settings)
-            register.save_ids(extend)
-        log.info(f"Added {len(register.codes) - len(known.codes):,} places to the {len(known.codes):,} in {extend}.")
-    else:
-        register = Register.fit(tables, settings)
-        if save:
-            register.save(save)
+    register = Register.extend(extend, tables, settings) if extend else Register.fit(tables, settings)
+    if save:
+        register.save(save)
 
     ids, catalogue = register.codes_of(tables.places), tables.places
     place_ids = catalogue.table["place_id"].take(tables.input_order)

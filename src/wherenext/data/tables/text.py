@@ -37,6 +37,7 @@ def unpack(name: str, data: Bytes) -> bytes:
 
 
 def to_utf8(name: str, data: Bytes, encoding: str | None) -> Bytes:
+    # ASCII is UTF-8 already. Decoding a large log would copy it twice, and add a fifth or more to the reading time.
     if encoding is None and np.frombuffer(data, np.uint8).max(initial=0) < 128:
         return data
     try:

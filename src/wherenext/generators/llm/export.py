@@ -1,15 +1,14 @@
 """Handing the model, and what it learns from, to other tools."""
 
 import json
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from wherenext.data.write import replacing, write_csv
-from wherenext.errors import InputError
 from wherenext.generators.llm.generator import LlmGenerator
+from wherenext.outputs import new_folder
 from wherenext.progress import track
 
 IDS_FILE = "ids.csv"
@@ -17,22 +16,14 @@ IDS_FILE = "ids.csv"
 
 def export_model(generator: LlmGenerator, folder: Path) -> None:
     """Write a standard Hugging Face folder with the adapter merged, and beside it each open place's ID."""
-    folder = folder.resolve()
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists. Name a new or empty folder.")
     places = generator.corpus.places
     open_places = np.flatnonzero(~places.closed)
     ids = pa.table({"place_id": places.table["place_id"].take(open_places), "sid": generator.prompts.ids(open_places)})
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-        draft = Path(scratch, "model")
+    with new_folder(folder) as draft:
         generator.network.merged().save_pretrained(draft)
         generator.vocabulary.tokenizer.save_pretrained(draft)
         write_csv(ids, draft / IDS_FILE)
-        if folder.exists():
-            folder.rmdir()
-        draft.rename(folder)
 
 
 def export_tasks(generator: LlmGenerator, path: Path, seed: int) -> int:

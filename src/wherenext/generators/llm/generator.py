@@ -14,9 +14,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
-from wherenext.arrays import Bools, Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints, positions
 from wherenext.config.llm import Llm
 from wherenext.data.contexts import Contexts
+from wherenext.devices import best_device
 from wherenext.errors import InputError, ModelError
 from wherenext.generators.llm.attention import KeysAndValues, Memory
 from wherenext.generators.llm.base import load_base, working_dtype
@@ -48,7 +49,7 @@ class LlmGenerator:
     """A pretrained language model that has learnt to write IDs."""
 
     def __init__(self, corpus: Corpus, name: str, sizes: Sequence[int], settings: Llm, seed: int) -> None:
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        device = best_device()
         dtype = working_dtype(settings, device)
         base = load_base(name, torch.float32 if settings.tune == "full" else dtype)
         self.settings, self.beams = settings, settings.beams
@@ -148,16 +149,16 @@ class LlmGenerator:
     def _extend(self, state: State, request: Ints, parents: Ints, tokens: Ints) -> State:
         """Return the state of new beams, each of which adds a token to a beam of `state`."""
         requests, old = len(state.past[0][0]), state.sees.shape[1]
-        slot = np.arange(len(request)) - np.searchsorted(request, request)
+        slot = positions(request)
         new = slot.max() + 1
-        inputs, positions = np.zeros((2, requests, new), np.int64)
-        inputs[request, slot], positions[request, slot] = tokens, state.sees.sum(axis=1)[parents]
+        inputs, depths = np.zeros((2, requests, new), np.int64)
+        inputs[request, slot], depths[request, slot] = tokens, state.sees.sum(axis=1)[parents]
         # Every slot sees itself, so that an unused one attends to something.
         visible = np.tile(np.eye(new, old + new, old, dtype=bool), (requests, 1, 1))
         visible[request, slot, :old] = state.sees[parents]
 
         memory = Memory(state.past, self._tensor(visible[:, None]))
-        hidden = self.network(self._tensor(inputs), memory, self._tensor(positions))[request, slot]
+        hidden = self.network(self._tensor(inputs), memory, self._tensor(depths))[request, slot]
         return replace(state, past=memory.after, hidden=hidden, sees=visible[request, slot])
 
     def _draw_on(self, corpus: Corpus) -> None:

@@ -1,7 +1,5 @@
 """The IDs given so far, kept in a folder with all that is needed to give more."""
 
-import secrets
-import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -17,9 +15,13 @@ from wherenext.config.settings import Settings
 from wherenext.data.places import Places
 from wherenext.data.read import Tables
 from wherenext.data.write import replacing
+from wherenext.describe.embedded import Embedded
 from wherenext.describe.embedder import Embedder
 from wherenext.describe.stages import describe
 from wherenext.errors import InputError, ModelError
+from wherenext.outputs import new_folder
+from wherenext.progress import log
+from wherenext.recommender.folder import locked
 from wherenext.sid.collisions import add_suffix
 from wherenext.sid.tokenizer import Tokenizer
 
@@ -27,6 +29,7 @@ IDS_FILE = "ids.parquet"
 SETTINGS_FILE = "settings.json"
 SECTIONS = {"seed", "describe", "encoder", "tokenizer"}
 """The settings that shape an ID."""
+NOT_OURS = "{folder} is not a whole folder of `wherenext tokenize --save` ({reason})."
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +45,25 @@ class Register:
 
     @classmethod
     def fit(cls, tables: Tables, settings: Settings) -> Self:
-        places, texts = tables.places, describe(tables.places, tables.visits, settings.describe).texts
-        embedder, vectors = Embedder.fit(texts, settings.encoder, tables.input_order, settings.seed)
-        tokenizer, codes = Tokenizer.fit_encode(vectors, places.lat, places.lon, settings.tokenizer, settings.seed)
-        return cls(settings, embedder, tokenizer, places.table["place_id"].combine_chunks(), add_suffix(codes))
+        embedded, places = Embedded.of(tables, settings), tables.places
+        tokenizer, codes = Tokenizer.fit_encode(
+            embedded.vectors, places.lat, places.lon, settings.tokenizer, settings.seed
+        )
+        return cls(settings, embedded.embedder, tokenizer, places.table["place_id"].combine_chunks(), add_suffix(codes))
 
-    def extended(self, tables: Tables, given: Settings) -> Self:
+    @classmethod
+    def extend(cls, folder: Path, tables: Tables, given: Settings) -> Self:
+        """Add the new places to a saved register, and return it. A second writer waits its turn."""
+        if not (folder / IDS_FILE).is_file():  # Leaves no lock file in a folder that is not ours.
+            raise ModelError(NOT_OURS.format(folder=folder, reason=f"it has no {IDS_FILE}"))
+        with locked(folder):
+            known = cls.load(folder)
+            register = known._extended(tables, given)
+            register._save_ids(folder)
+        log.info(f"Added {len(register.codes) - len(known.codes):,} places to the {len(known.codes):,} in {folder}.")
+        return register
+
+    def _extended(self, tables: Tables, given: Settings) -> Self:
         """Return the register with an ID for each new place. What `given` sets must agree with its own settings."""
         asked = given.model_dump(include=SECTIONS, exclude={"encoder": {"vectors"}}, exclude_unset=True)
         if changed := [name for name, value in asked.items() if self.settings.but(**{name: value}) != self.settings]:
@@ -73,18 +89,13 @@ class Register:
 
     def save(self, folder: Path) -> None:
         """Write a new folder, whole or not at all."""
-        check_vacant(folder)
-        draft = folder.resolve().with_name(f".{secrets.token_hex(4)}.draft")
-        try:
+        with new_folder(folder) as draft:
             self.tokenizer.save(draft)
             self.embedder.save(draft)
             (draft / SETTINGS_FILE).write_text(self.settings.model_dump_json(indent=2, include=SECTIONS), "utf-8")
-            self.save_ids(draft)
-            draft.replace(folder.resolve())
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            self._save_ids(draft)
 
-    def save_ids(self, folder: Path) -> None:
+    def _save_ids(self, folder: Path) -> None:
         codes = pa.FixedSizeListArray.from_arrays(self.codes.ravel(), self.codes.shape[1])
         with replacing(folder / IDS_FILE) as draft:
             pq.write_table(pa.table({"place_id": self.place_ids, "codes": codes}), draft)
@@ -97,7 +108,7 @@ class Register:
             codes = pc.list_flatten(ids["codes"]).to_numpy().reshape(len(ids), -1)
             return cls(settings, Embedder.load(folder), Tokenizer.load(folder), ids["place_id"].combine_chunks(), codes)
         except (OSError, SafetensorError, KeyError, ValueError) as error:
-            raise ModelError(f"{folder} is not a whole folder of `wherenext tokenize --save` ({error}).") from error
+            raise ModelError(NOT_OURS.format(folder=folder, reason=error)) from error
 
     def _rows(self, places: Places) -> Ints:
         return np.asarray(pc.index_in(places.table["place_id"], self.place_ids).fill_null(-1).to_numpy())
@@ -107,8 +118,3 @@ class Register:
             return self.embedder.embed_own(own_vectors, tables.input_order)[rows]
         texts = describe(tables.places, tables.visits, self.settings.describe).texts
         return self.embedder.embed([texts[row] for row in rows.tolist()])
-
-
-def check_vacant(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists and was left alone. Name a new folder, or add places to it with --extend.")

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from wherenext.arrays import Bools, Ints
+from wherenext.arrays import Bools, Ints, compiled
 from wherenext.decode.eligible import Eligible, Leaves, Selection
 
 NOTHING = Selection(np.empty(0, np.int64), inverted=False)
@@ -44,9 +44,19 @@ class Marks:
 
     def between(self, starts: Ints, stops: Ints) -> Ints:
         """Return how many of the positions `starts[i]:stops[i]` are marked."""
-        word, bit = np.divmod(np.stack([starts, stops]), WORD)
-        before = self._up_to[word] - np.bitwise_count(self._words[word] >> bit.astype("u8"))
-        return np.asarray(before[1] - before[0])
+        return _between(self._words, self._up_to, starts, stops)
+
+
+@compiled
+def _between(words: Ints, up_to: Ints, starts: Ints, stops: Ints) -> Ints:
+    def before(position: int) -> int:
+        later, count = words[position // WORD] >> np.uint64(position % WORD), up_to[position // WORD]
+        # The compiler makes one instruction of this loop.
+        while later:
+            later, count = later & (later - np.uint64(1)), count - 1
+        return int(count)
+
+    return np.array([before(stops[row]) - before(starts[row]) for row in range(len(starts))])
 
 
 class Marked(Eligible):
