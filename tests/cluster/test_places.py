@@ -93,6 +93,16 @@ def test_a_bad_row_is_named_by_its_row_in_the_file_or_set_aside(run, model_folde
     assert pyarrow.csv.read_csv(tmp_path / "bad.csv")["row"].to_pylist() == [4]
 
 
+@pytest.mark.parametrize("work", [embed, encode])
+def test_a_part_with_only_bad_rows_is_set_aside_but_a_whole_table_of_them_is_refused(model_folder, tmp_path, work):
+    places, reading = places_at([1.0, 95, 3], [100.0] * 3), {"skip_bad_rows": tmp_path / "bad.csv"}
+    with pytest.raises(InputError, match='no row of the table can be used: column "lat"'):
+        work(model_folder, written(places[1:2], tmp_path / "a.parquet"), tmp_path / "out", reading=reading)
+    work(model_folder, written(places, tmp_path / "a.parquet"), tmp_path / "out", reading=reading, rows_per_part=1)
+    assert pq.read_table(tmp_path / "out")["place_id"].to_pylist() == ["p0", "p2"]
+    assert pyarrow.csv.read_csv(tmp_path / "bad.csv")["row"].to_pylist() == [2]
+
+
 def test_a_column_can_be_named_and_must_then_exist(run, model_folder, tmp_path):
     source = written(places_at([1.0], [1.0], shop=["007"]), tmp_path / "places.parquet")
     words = "batch", "encode", model_folder, source, "--out", tmp_path / "out", "--column"

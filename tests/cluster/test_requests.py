@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -43,6 +44,12 @@ def test_every_request_without_a_time_gets_the_moment_when_the_job_began(model, 
     ]
     scores = [places[0]["score"] for places in replies["places"].to_pylist()]
     assert scores == pytest.approx([reply.places[0].score for reply in expected], rel=1e-4)
+
+
+def test_the_index_that_pandas_writes_is_not_taken_for_a_key(replies_to):
+    requests = pa.Table.from_pandas(pd.DataFrame({"k": [1, 2, 3]}).iloc[[2, 0, 1]])
+    assert requests.num_columns == 2
+    assert [len(each) for each in ids(replies_to(requests))] == [3, 1, 2]
 
 
 def test_a_request_needs_no_key_at_all(replies_to):

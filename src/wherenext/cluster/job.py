@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from wherenext.cluster.engine import Cluster, run_on
 from wherenext.cluster.parts import Part, PartReader
 from wherenext.data.read import SKIPPED
-from wherenext.data.tables.sheet import Sheet
+from wherenext.data.tables.sheet import NoRowsLeftError, Sheet
 from wherenext.data.write import write_csv
 from wherenext.errors import InputError, ServiceError
 from wherenext.outputs import new_folder, refuse_overwriting
@@ -45,12 +45,19 @@ class Job:
     def file(self, number: int) -> Path:
         return self.folder / f"part-{number:0{max(5, len(str(len(self.parts))))}}.parquet"
 
+    def written(self) -> dict[Part, Path]:
+        """Return the file of each part that has one, in order."""
+        return {part: file for number, part in enumerate(self.parts) if (file := self.file(number)).exists()}
+
     def run(self, task: Task, cluster: Cluster | None, suits_gpu: bool) -> None:
         """Write every part's file, and the rows that the task set aside."""
         worker, count = Worker(self, task), len(self.parts)
         results = run_on(cluster, worker, count, suits_gpu) if cluster else (worker(at) for at in range(count))
         with closing(results):
             skipped = [row for rows in track(results, "Parts", count) for row in rows]
+        if not self.written():
+            reason = f": {skipped[0]['reason']}" if skipped else ""
+            raise InputError(f"{self.parts[0].path}: no row of the table can be used{reason}.")
         if self.skip_bad_rows:
             table = pa.Table.from_pylist(skipped, SKIPPED).sort_by([("file", "ascending"), ("row", "ascending")])
             write_csv(table, self.skip_bad_rows)
@@ -64,7 +71,7 @@ class Worker:
     reader: PartReader = field(default_factory=PartReader)
 
     def __call__(self, number: int) -> list[dict[str, Any]]:
-        """Write one part's file, and return the rows that were set aside."""
+        """Write one part's file, if it has a good row, and return the rows that were set aside."""
         job, part, file = self.job, self.job.parts[number], self.job.file(number)
         if not job.draft.exists():
             raise ServiceError(f"A worker cannot see {job.draft.parent}. Every machine must share it, at that path.")
@@ -75,14 +82,18 @@ class Worker:
                 "Run fewer workers on each machine, with --cpus, or make the parts smaller."
             )
         attempt = job.draft / f"{file.stem}.{os.getpid()}.{secrets.token_hex(4)}"
-        with attempt.open("wb") as stream:
-            sheet = self.reader.read(part)
-            sheet.skipping = job.skip_bad_rows is not None
+        attempt.touch()
+        sheet = self.reader.read(part)
+        sheet.skipping = job.skip_bad_rows is not None
+        try:
             table = self.task(sheet)
+        except NoRowsLeftError:
+            attempt.unlink()
+        else:
             # The numbers of a vector never repeat, so a dictionary of them would only cost time and room.
-            pq.write_table(table, stream, use_dictionary=not any(map(pa.types.is_fixed_size_list, table.schema.types)))
-        attempt.replace(file)
-        return sheet.skipped_rows() if sheet.skipped else []
+            pq.write_table(table, attempt, use_dictionary=not any(map(pa.types.is_fixed_size_list, table.schema.types)))
+            attempt.replace(file)
+        return sheet.skipped_rows()
 
 
 @contextmanager

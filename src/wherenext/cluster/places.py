@@ -146,7 +146,7 @@ def _finish_ids(job: Job, register: Register) -> tuple[int, int]:
     place_ids, by_id, starts = _gather_ids(job)
     known = pc.index_in(place_ids, register.place_ids.cast(place_ids.type)).fill_null(-1).to_numpy()
     new = by_id[known[by_id] < 0]
-    files = [job.file(number) for number in range(len(job.parts))]
+    files = job.written().values()
     found = np.concatenate([pc.list_flatten(pq.ParquetFile(file).read(["codes"])[0]).to_numpy() for file in files])
     codes = register.codes[known]
     codes[new] = add_suffix(found.reshape(len(codes), -1)[new], register.codes)
@@ -158,17 +158,18 @@ def _finish_ids(job: Job, register: Register) -> tuple[int, int]:
 
 def _gather_ids(job: Job) -> tuple[pa.Array, Ints, Ints]:
     """Return the written place IDs, their rows in sorted order, and each part's first row. No ID may repeat."""
-    columns = [pq.ParquetFile(job.file(number)).read(["place_id"])[0] for number in range(len(job.parts))]
+    written = job.written()
+    columns = [pq.ParquetFile(file).read(["place_id"])[0] for file in written.values()]
     starts = offsets(np.array([len(column) for column in columns]))
     place_ids = pa.concat_arrays([chunk.cast(pa.large_string()) for column in columns for chunk in column.chunks])
     by_id = pc.sort_indices(place_ids).to_numpy().view(np.int64)
     ordered = place_ids.take(by_id)
     if len(repeats := np.flatnonzero(pc.equal(ordered[1:], ordered[:-1]))):
-        first, second = np.searchsorted(starts, by_id[repeats[0] : repeats[0] + 2], "right") - 1
+        numbers = np.unique(np.searchsorted(starts, by_id[repeats[0] : repeats[0] + 2], "right") - 1)
+        where = ", and in ".join(str(list(written)[number]) for number in numbers)
         raise InputError(
-            f'Column "place_id" must name each place once, but {len(repeats):,} rows repeat one: '
-            f"{listed([ordered[repeats[0]].as_py()])} is in {job.parts[first]}, and again in {job.parts[second]}.\n"
-            "Keep one row for each place."
+            f'Column "place_id" must name each place once, but {listed([ordered[repeats[0]].as_py()])} is in {where}, '
+            f"more than once (repeated rows in all: {len(repeats):,}).\nKeep one row for each place."
         )
     return place_ids, by_id, starts
 

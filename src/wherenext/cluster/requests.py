@@ -49,7 +49,7 @@ def recommend(
     suits_gpu = saved.register().settings.generator != COMPACT
     with writing(split(source, rows_per_part), Path(out), [source, saved.path]) as job:
         job.run(_Answerer(saved, keep, datetime.now(UTC)), on, suits_gpu)
-        errors = (pq.ParquetFile(job.file(number)).read(["error"])[0] for number in range(len(job.parts)))
+        errors = (pq.ParquetFile(file).read(["error"])[0] for file in job.written().values())
         answered = sum(column.null_count for column in errors)
     refused = sum(len(part.rows) for part in job.parts) - answered
     log.info(f"Answered {answered:,} requests in {out}." + (f' {refused:,} more got an "error".' if refused else ""))
@@ -65,7 +65,9 @@ class _Answerer:
         names = sheet.table.column_names
         if missing := [name for name in self.keep if name not in names]:
             raise sheet.error(f"there is no column {listed(missing)} to keep. The columns are {listed(names)}.")
-        if unknown := [name for name in names if name not in Request.model_fields and name not in self.keep]:
+        # pandas writes its index as columns.
+        index = (pq.read_schema(sheet.name).pandas_metadata or {}).get("index_columns", [])
+        if unknown := [name for name in names if name not in [*Request.model_fields, *self.keep, *index]]:
             raise sheet.error(
                 f"a request has no key {listed(unknown)}. Its keys are {listed(Request.model_fields)}.\n"
                 "To copy another column to the replies, name it with --keep."

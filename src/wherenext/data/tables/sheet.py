@@ -20,6 +20,10 @@ LONGEST_EXAMPLE = 60
 MOST_NAMES_SHOWN = 20
 
 
+class NoRowsLeftError(InputError):
+    """Every row was empty or set aside. That ends a reading, but not a job of which the sheet is one part."""
+
+
 @dataclass(eq=False)
 class Sheet:
     """Rows stay where they are until the end, so that every message can give their numbers in the user's file."""
@@ -66,15 +70,17 @@ class Sheet:
         if not len(rows):
             if self.kept.any():
                 return
-            raise self.error("the table has no rows.")
+            raise NoRowsLeftError(f"{self.name}: the table has no rows.")
         reason = f'column "{column}" {rule}' if column else f"each row {rule}"
-        if self.skipping and self.kept.any():
+        if self.skipping:
             self.skipped.append((rows, reason))
-            return
+            if self.kept.any():
+                return
         count = "1 row does" if len(rows) == 1 else f"{len(rows):,} rows do"
         way_out = "To go on without such rows, add --skip-bad-rows FILE.csv." if self.kept.any() else ""
         fault = f"{reason}, but {count} not ({self.examples(rows, column)})."
-        raise self.error("\n".join(filter(None, (fault, fix, way_out))))
+        message = "\n".join(filter(None, (f"{self.name}: {fault}", fix, way_out)))
+        raise NoRowsLeftError(message) if self.skipping else InputError(message)
 
     def examples(self, rows: Ints, column: str | None) -> str:
         shown = []
