@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wherenext.topk import kth_largest_by, top_k
+from wherenext.topk import end_before, kth_largest_by, top_k
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -25,3 +25,11 @@ def test_the_kth_largest_of_a_group_counts_a_repeated_key_once(seed):
         [*np.sort(values[np.unique(keys[groups == group])])[::-1], *[0] * 12][k[group] - 1] for group in range(5)
     ]
     assert kth_largest_by(groups, keys, values[keys], k).tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_binary_search_agrees_with_numpys(seed):
+    rng = np.random.default_rng(seed)
+    values = np.sort(rng.integers(20, size=40))
+    for start, stop, bound in np.sort(rng.integers(41, size=(200, 3)))[:, [0, 2, 1]].tolist():
+        assert end_before(values, start, stop, bound // 2) == start + np.searchsorted(values[start:stop], bound // 2)

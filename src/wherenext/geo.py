@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wherenext.arrays import Floats, Ints
+from wherenext.arrays import Bools, Floats, Ints
 
 EARTH_RADIUS_KM = 6371.0
+ROUNDING_KM = 1e-9
+"""A place exactly at a limit is within it, however the two ways of measuring round."""
 
 
 def distance_km(lat: ArrayLike, lon: ArrayLike, other_lat: ArrayLike, other_lon: ArrayLike) -> Floats:
@@ -40,6 +42,12 @@ def chord_km(arc_km: ArrayLike) -> Floats:
     """Return the length of the straight line under an arc, for searching among `to_points`."""
     half_angle = np.minimum(np.divide(arc_km, 2 * EARTH_RADIUS_KM), np.pi / 2)
     return np.asarray(2 * EARTH_RADIUS_KM * np.sin(half_angle))
+
+
+def is_within(points: Floats, origins: Floats, km: ArrayLike) -> Bools:
+    """Return whether each point lies no further than `km` along the ground from its origin. Nothing is past NaN."""
+    gaps = points - origins
+    return np.asarray(~(np.einsum("nd,nd->n", gaps, gaps) > (chord_km(km) + ROUNDING_KM) ** 2))
 
 
 def centres(lat: Floats, lon: Floats, groups: Ints, count: int) -> tuple[Floats, Floats]:

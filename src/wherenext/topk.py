@@ -1,4 +1,4 @@
-"""The largest few of many scores, for compiled loops."""
+"""Selecting and searching, for compiled loops. They avoid branches that a processor cannot predict."""
 
 import numpy as np
 
@@ -53,3 +53,16 @@ def _kth_largest(values: Floats, k: int) -> float:
             value = values[kept] = values[index]
             kept += side * value > side * pivot
         k, count = k if k < above else k - (count - below), kept
+
+
+@compiled
+def end_before(values: Ints, start: int, stop: int, bound: int) -> int:
+    """Return where the sorted `values[start:stop]` reach `bound`."""
+    if stop == start or values[stop - 1] < bound:
+        return stop
+    count = stop - start
+    while count > 1:
+        half = count // 2
+        start += half * (values[start + half - 1] < bound)
+        count -= half
+    return start

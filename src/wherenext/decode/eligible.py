@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherenext.arrays import Bools, Ints, offsets
+from wherenext.arrays import Bools, Ints, compiled, offsets
 from wherenext.sid.trie import ROOT, Trie
+from wherenext.topk import end_before
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,26 @@ class Eligible:
         self._inverted = np.array([selection.inverted for selection in selections])
         places = np.concatenate([selection.places for selection in selections])
         requests = np.repeat(np.arange(len(selections)), [len(selection.places) for selection in selections])
-        self._keys = np.sort((requests * len(leaves.position) + leaves.position[places])[~leaves.closed[places]])
+        keys = np.sort((requests * len(leaves.position) + leaves.position[places])[~leaves.closed[places]])
+        self._starts = keys.searchsorted(np.arange(len(selections) + 1) * len(leaves.position))
+        self._listed = keys % len(leaves.position)
         self.counts = self.under(np.arange(len(selections)), np.full(len(selections), ROOT))
 
     def under(self, requests: Ints, nodes: Ints) -> Ints:
         """Return how many eligible places each request has under the node beside it."""
-        trie, in_business = self._leaves.trie, self._leaves.open_under[nodes]
-        if len(self._keys) == 0:
-            return np.asarray(self._inverted[requests] * in_business)
-        first = requests * len(trie.order) + trie.first_leaf[nodes]
-        listed = np.searchsorted(self._keys, first + trie.size[nodes]) - np.searchsorted(self._keys, first)
-        return np.where(self._inverted[requests], in_business - listed, listed)
+        trie = self._leaves.trie
+        listed = _listed_under(self._starts, self._listed, requests, nodes, trie.first_leaf, trie.size)
+        return np.where(self._inverted[requests], self._leaves.open_under[nodes] - listed, listed)
 
     def allows(self, requests: Ints, places: Ints) -> Bools:
         return self.under(requests, self._leaves.trie.paths[places, -1]) > 0
+
+
+@compiled
+def _listed_under(starts: Ints, listed: Ints, requests: Ints, nodes: Ints, first_leaf: Ints, size: Ints) -> Ints:
+    counts = np.empty(len(nodes), np.int64)
+    for row, node in enumerate(nodes):
+        stop = starts[requests[row] + 1]
+        first = end_before(listed, starts[requests[row]], stop, first_leaf[node])
+        counts[row] = end_before(listed, first, min(stop, first + size[node]), first_leaf[node] + size[node]) - first
+    return counts

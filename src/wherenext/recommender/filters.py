@@ -1,40 +1,39 @@
 """A request's filters, turned into the places that it may be given."""
 
-import re
 from functools import cached_property
 
 import numpy as np
 
-from wherenext.arrays import Ints
-from wherenext.data.places import Places
+from wherenext.arrays import Floats, Ints
+from wherenext.data.places import SEPARATORS, Places
 from wherenext.data.request import Request
 from wherenext.data.visits import NONE
 from wherenext.decode.eligible import EVERYWHERE, Selection
 from wherenext.describe.grams import fold
-from wherenext.geo import chord_km, distance_km, to_points
+from wherenext.geo import ROUNDING_KM, chord_km, is_within
 from wherenext.recommender.groups import Groups, Narrowed
 from wherenext.recommender.situate import note_unknown
 
 NOWHERE = np.empty(0, np.int64)
-# A category may be a list or a path: "Bars, Tacos", "Gym / Fitness" or "Dining > Bar".
-CATEGORY_PARTS = re.compile("[,;>/|]")
 
 
 class Filters:
     def __init__(self, places: Places) -> None:
         self._places = places
 
-    def select(self, request: Request, visited: Ints, lat: float, lon: float, notes: list[str]) -> Selection:
-        """Return the places that pass every filter. The work grows with the narrowest filter, not the catalogue."""
+    def select(self, request: Request, visited: Ints, here: Floats, notes: list[str]) -> Selection:
+        """Return the places that pass every filter, for a request at the point `here`, which may be NaN."""
         allowed = None if request.include is None else self._rows(request.include, "include", notes)
         if request.radius_km is not None:
-            allowed = self._within(allowed, lat, lon, request.radius_km, notes)
+            allowed = self._within(allowed, here, request.radius_km, notes)
         within = {} if request.categories is None else self._of_categories(request.categories, notes)
 
         barred = self._rows(request.exclude, "exclude", notes) if request.exclude else NOWHERE
         if request.new_only:
             barred = np.union1d(barred, visited)
-        places = barred if allowed is None else np.setdiff1d(allowed, barred, assume_unique=True)
+        if allowed is not None and len(barred):
+            allowed = np.setdiff1d(allowed, barred, assume_unique=True)
+        places = barred if allowed is None else allowed
         if within:
             return Narrowed(places, allowed is None, within)
         return Selection(places, allowed is None) if allowed is not None or len(barred) else EVERYWHERE
@@ -44,15 +43,13 @@ class Filters:
         note_unknown([ids[index] for index in np.flatnonzero(rows == NONE)], f'places in "{key}"', notes)
         return np.unique(rows[rows != NONE])
 
-    def _within(self, allowed: Ints | None, lat: float, lon: float, radius_km: float, notes: list[str]) -> Ints:
-        places = self._places
-        if np.isnan(lat):
+    def _within(self, allowed: Ints | None, here: Floats, radius_km: float, notes: list[str]) -> Ints:
+        if np.isnan(here[0]):
             notes.append('A radius needs a location. Give "lat" and "lon", or a user with a history.')
             return NOWHERE
         if allowed is None:
-            # The tree gets a millimetre of slack; the great circle decides.
-            allowed = np.array(places.tree.query_ball_point(to_points(lat, lon), chord_km(radius_km) + 1e-6), np.int64)
-        return allowed[distance_km(lat, lon, places.lat[allowed], places.lon[allowed]) <= radius_km]
+            return np.array(self._places.tree.query_ball_point(here, chord_km(radius_km) + ROUNDING_KM), np.int64)
+        return allowed[is_within(self._places.points[allowed], here, radius_km)]
 
     def _of_categories(self, names: list[str], notes: list[str]) -> dict[Groups, list[int]]:
         groups, called = self._categories
@@ -62,9 +59,9 @@ class Filters:
     @cached_property
     def _categories(self) -> tuple[Groups, dict[str, list[int]]]:
         """The places by category, and the numbers that each folded name, or part of a name, calls for."""
-        category, names = self._places.labels("category")
+        category, names = self._places.categories
         called: dict[str, list[int]] = {}
         for number, name in enumerate(names):
-            for part in {fold(part) for part in (name, *CATEGORY_PARTS.split(name))} - {""}:
+            for part in {fold(part) for part in (name, *SEPARATORS.split(name))} - {""}:
                 called.setdefault(part, []).append(number)
         return Groups(category), called

@@ -8,13 +8,14 @@ import numpy as np
 from opening_hours import OpeningHours, State, validate
 
 from wherenext.arrays import Bools, Ints
-from wherenext.data.clock import as_datetime
+from wherenext.data.clock import EPOCH, to_local
 from wherenext.data.places import Places
 from wherenext.progress import log
 
 MINUTE = timedelta(minutes=1)
 WEEK = timedelta(weeks=1)
 A_MONDAY = datetime(2024, 1, 1)
+MONDAY_MINUTE = (A_MONDAY - EPOCH) // MINUTE
 SAME_EVERY_WEEK = re.compile(r"(Mo|Tu|We|Th|Fr|Sa|Su|off|closed|24/7|\d?\d:\d\d|[-,; ])*")
 
 
@@ -27,7 +28,7 @@ class Hours:
     def __init__(self, places: Places) -> None:
         self._places = places
         self._text_of, self._texts = places.labels("opening_hours")
-        self._zones = [ZoneInfo(name) for name in places.zones[1]]
+        self._zones = [ZoneInfo(name) for name in places.zones.names]
         self._is_dated = np.array([not SAME_EVERY_WEEK.fullmatch(text) and validate(text) for text in self._texts])
         self._dated: dict[int, OpeningHours] = {}
         # A bit for each minute of the week [bytes, texts].
@@ -35,19 +36,19 @@ class Hours:
         for number in np.flatnonzero(~self._is_dated).tolist():
             self._shut[:, number] = np.packbits(_shut_minutes(self._texts[number]), bitorder="little")
 
-    def are_open(self, rows: Ints, instant: int) -> Bools:
-        texts, zones = self._text_of[rows], self._places.zones[0][rows]
-        moment = as_datetime(instant).replace(tzinfo=ZoneInfo("UTC"))
-        clocks = (moment.astimezone(zone).replace(tzinfo=None) for zone in self._zones)
-        minutes = np.array([(clock - A_MONDAY) % WEEK // MINUTE for clock in clocks])[zones]
+    def are_open(self, rows: Ints, instants: Ints) -> Bools:
+        """Return whether each place is open at the instant beside it."""
+        texts, (zones, names) = self._text_of[rows], self._places.zones
+        minutes = (to_local(instants, zones[rows], names) // 60 - MONDAY_MINUTE) % (WEEK // MINUTE)
         is_open = (self._shut[minutes >> 3, texts] >> (minutes & 7)) & 1 == 0
-        dated = self._is_dated[texts]
-        is_open[dated] = [not self._calendar(row).is_closed(moment) for row in rows[dated].tolist()]
+        for at in self._is_dated[texts].nonzero()[0].tolist():
+            moment = datetime.fromtimestamp(int(instants[at]), ZoneInfo("UTC"))
+            is_open[at] = not self._calendar(int(rows[at])).is_closed(moment)
         return np.asarray(is_open)
 
     def kinds(self) -> tuple[Ints, Ints]:
         """Group the places that always open and close together. Return one row of each kind, and each place's kind."""
-        weekly = self._text_of.astype(np.int64) * len(self._zones) + self._places.zones[0]
+        weekly = self._text_of.astype(np.int64) * len(self._zones) + self._places.zones.numbers
         keys = np.where(self._is_dated[self._text_of], -1 - np.arange(len(weekly)), weekly)
         _, examples, kind = np.unique(keys, return_index=True, return_inverse=True)
         return examples, kind
@@ -56,7 +57,7 @@ class Hours:
         if row not in self._dated:
             places = self._places
             # The coordinates give the country, for its holidays, and the times of the sun.
-            zone, spot = self._zones[places.zones[0][row]], (places.lat[row], places.lon[row])
+            zone, spot = self._zones[places.zones.numbers[row]], (places.lat[row], places.lon[row])
             self._dated[row] = OpeningHours(self._texts[self._text_of[row]], zone, coords=spot, auto_timezone=False)
         return self._dated[row]
 

@@ -26,7 +26,7 @@ from wherenext.decode.ranking import Ranking
 from wherenext.decode.resolve import resolve
 from wherenext.errors import InputError
 from wherenext.generators.seam import Generator
-from wherenext.geo import distance_km
+from wherenext.geo import distance_km, to_points
 from wherenext.recommender import contents, folder
 from wherenext.recommender.caps import Caps
 from wherenext.recommender.catalogue import Catalogue
@@ -148,7 +148,7 @@ class Recommender:
         contexts = replace(contexts, query=self.queries.vet(contexts.query, notes))
         lat, lon = contexts.here(self.places)
         visited = (contexts.trails.place[start:stop] for start, stop in zip(contexts.start, contexts.stop, strict=True))
-        situations = zip(requests, visited, lat.tolist(), lon.tolist(), notes, strict=True)
+        situations = zip(requests, visited, to_points(lat, lon), notes, strict=True)
         selections = [self._filters.select(*situation) for situation in situations]
         for lost in np.flatnonzero(np.isnan(lat)).tolist() if self._reach.has_ranges else ():
             notes[lost].append("Without a location, the places' delivery ranges were not checked.")

@@ -1,7 +1,9 @@
 """Reachable means open at the request's time, and near enough to deliver to its location."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from wherenext.data.places import Places
 from wherenext.data.visits import NO_TIME
 from wherenext.decode.eligible import Eligible, Leaves, Selection
 from wherenext.decode.marks import Marked, Marks, Patch
-from wherenext.geo import chord_km, distance_km, to_points
+from wherenext.geo import chord_km, is_within, to_points
 from wherenext.recommender.groups import Groups, Narrowed
 from wherenext.recommender.hours import Hours
 
@@ -36,24 +38,32 @@ class Reach:
         if self._hours is None and not self.has_ranges and not any(isinstance(each, Narrowed) for each in selections):
             return Eligible(self._leaves, selections)
         listed, marked = [], {}
-        lat, lon = contexts.here(self._places)
-        situations = zip(selections, contexts.time.tolist(), lat.tolist(), lon.tolist(), strict=True)
-        for number, (selection, time, *here) in enumerate(situations):
+        points = to_points(*contexts.here(self._places))
+        for number, (selection, time, here) in enumerate(zip(selections, contexts.time.tolist(), points, strict=True)):
             rows = selection.places
             if selection.inverted:
                 # The places that deliver here are listed. Those without a range are marked, once for all who ask.
-                checks_range = self.has_ranges and not np.isnan(here[0])
+                checks_range = self.has_ranges and not math.isnan(here[0])
                 marked[number] = self._narrowed(self._open_places.at(time, checks_range), selection), rows
-                rows = np.setdiff1d(self._may_deliver(*here), rows, assume_unique=True) if checks_range else rows[:0]
-            rows = selection.passing(rows) if isinstance(selection, Narrowed) else rows
-            listed.append(Selection(self._reachable(rows, time, *here) if len(rows) else rows, inverted=False))
-        return Marked(self._leaves, listed, marked) if marked else Eligible(self._leaves, listed)
+                near = self._may_deliver(here) if checks_range else rows[:0]
+                rows = np.setdiff1d(near, rows, assume_unique=True) if len(rows) else near
+            listed.append(selection.passing(rows) if isinstance(selection, Narrowed) else rows)
+        reachable = [Selection(rows, inverted=False) for rows in self._reachable(listed, contexts.time, points)]
+        return Marked(self._leaves, reachable, marked) if marked else Eligible(self._leaves, reachable)
 
-    def _reachable(self, rows: Ints, time: int, lat: float, lon: float) -> Ints:
+    def _reachable(self, listed: list[Ints], times: Ints, points: Floats) -> list[Ints]:
+        rows, owner = np.concatenate(listed), np.arange(len(listed)).repeat([len(own) for own in listed])
+        keep = np.ones(len(rows), bool)
         if self.has_ranges:
-            # NaN, for no range or no location, is never too far.
-            rows = rows[~(distance_km(lat, lon, self._places.lat[rows], self._places.lon[rows]) > self._range_km[rows])]
-        return rows if self._hours is None or time == NO_TIME else rows[self._hours.are_open(rows, time)]
+            at = (~np.isnan(self._range_km[rows])).nonzero()[0]
+            keep[at] = is_within(
+                self._places.points.take(rows[at], 0), points.take(owner[at], 0), self._range_km[rows[at]]
+            )
+        if self._hours:
+            at = (keep & (times != NO_TIME)[owner]).nonzero()[0]
+            keep[at] = self._hours.are_open(rows[at], times[owner[at]])
+        rows, bounds = rows[keep], owner[keep].searchsorted(np.arange(len(listed) + 1))
+        return [rows[start:stop] for start, stop in pairwise(bounds.tolist())]
 
     def _narrowed(self, marks: Marks, selection: Selection) -> Marks:
         if isinstance(selection, Narrowed):
@@ -67,8 +77,7 @@ class Reach:
             self._patches[groups, number] = Patch.of(self._leaves.position[groups.members(number)])
         return self._patches[groups, number]
 
-    def _may_deliver(self, lat: float, lon: float) -> Ints:
-        here = to_points(lat, lon)
+    def _may_deliver(self, here: Floats) -> Ints:
         near = [rows[np.array(tree.query_ball_point(here, chord), np.int64)] for rows, tree, chord in self._couriers]
         return np.concatenate(near)
 
@@ -101,7 +110,7 @@ class OpenPlaces:
         if latest is None or latest[0] != time // 60:
             is_open = np.ones(len(self._examples), bool)
             if self._hours and time != NO_TIME:
-                is_open = self._hours.are_open(self._examples, time)
+                is_open = self._hours.are_open(self._examples, np.full(len(self._examples), time))
             latest = self._latest = time // 60, is_open, np.packbits(is_open).tobytes()
         _, is_open, pattern = latest
         if len(self._remembered) > MOST_REMEMBERED:

@@ -7,11 +7,12 @@ import pytest
 from wherenext.config.compact import Compact
 from wherenext.data.clock import DAY
 from wherenext.data.contexts import Contexts
-from wherenext.generators.compact.crowd import VISITORS, WEIGHT, Crowd, end_before
+from wherenext.generators.compact.crowd import VISITORS, WEIGHT, Crowd
 from wherenext.generators.compact.facts import Facts
 from wherenext.generators.compact.features import FeatureMaker
 from wherenext.generators.compact.habits import HABITS, Habit
 from wherenext.generators.compact.leads import NEXT
+from wherenext.topk import end_before
 
 
 def features_of(corpus, rows, **settings):

@@ -48,19 +48,6 @@ class Crowd(NamedTuple):
 
 
 @compiled
-def end_before(ticks: Ints, start: int, stop: int, clock: int) -> int:
-    """Return where the sorted `ticks[start:stop]` reach `clock`."""
-    if stop == start or ticks[stop - 1] < clock:
-        return stop
-    count = stop - start
-    while count > 1:
-        half = count // 2
-        start += half * (ticks[start + half - 1] < clock)
-        count -= half
-    return start
-
-
-@compiled
 def harmonics(local: int) -> tuple[float, float, float, float]:
     """Return the time of day as two points on a circle, or zeros if there is no time."""
     if local == NO_TIME:

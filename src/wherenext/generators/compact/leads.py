@@ -18,14 +18,13 @@ from wherenext.generators.compact.crowd import (
     THIRD_TICK,
     VISITOR,
     Crowd,
-    end_before,
 )
 from wherenext.generators.compact.habits import Memory
 from wherenext.generators.compact.likeness import SAME_HOUR, alike, minutes_apart
 from wherenext.generators.compact.search import Hits
 from wherenext.generators.compact.situation import Atlas, Situations
 from wherenext.generators.compact.slots import TABLE, slot_of
-from wherenext.topk import top_k
+from wherenext.topk import end_before, top_k
 
 # Kinds of evidence: other people's moves from here, around the user's latest places, and by people like the user.
 NEXT, NEXT_AT_HOUR, NEXT_AFTER_GAP, TWO_STEPS_ON, PREVIOUS, WALKS, PEERS, CLOSE_PEERS = range(8)

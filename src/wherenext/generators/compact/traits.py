@@ -13,12 +13,12 @@ from wherenext.generators.compact.crowd import (
     WEEKEND,
     WEIGHT,
     Crowd,
-    end_before,
     harmonics,
 )
 from wherenext.generators.compact.habits import Habit, Memory
 from wherenext.generators.compact.likeness import FAR_KM, is_weekend
 from wherenext.generators.compact.situation import Atlas, Situations
+from wherenext.topk import end_before
 
 OUTLINE = 48
 """How many of the user's latest places outline their part of town."""
