@@ -1,19 +1,26 @@
 """Threads that each take a part of a job, in place of those that the numeric libraries start inside one operation."""
 
+import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 
 class Threads:
-    """It knows the libraries that were loaded when it was made. OpenMP's limit is each calling thread's own."""
+    """It knows the libraries that were loaded when it was made. Their limits are each calling thread's own."""
 
     def __init__(self) -> None:
         self.libraries = ThreadpoolController()
-        self._openmp = self.libraries.select(user_api="openmp").lib_controllers
+        openmp = self.libraries.select(user_api="openmp").lib_controllers
+        self._swaps: list[Callable[[int], int]] = [partial(_swap_limit, library) for library in openmp]
+        self._torch = sys.modules.get("torch")
+        # Once given a number, the MKL inside PyTorch no longer follows OpenMP. threadpoolctl does not find it there.
+        if self._torch and (swap := getattr(ctypes.CDLL(self._torch._C.__file__), "MKL_Set_Num_Threads_Local", None)):
+            self._swaps.append(swap)
 
     @contextmanager
     def alone(self) -> Iterator[None]:
@@ -22,8 +29,8 @@ class Threads:
         try:
             yield
         finally:
-            for library, limit in zip(self._openmp, before, strict=True):
-                library.set_num_threads(limit)
+            for swap, limit in zip(self._swaps, before, strict=True):
+                swap(limit)
 
     @contextmanager
     def pool(self, threads: int) -> Iterator[ThreadPoolExecutor]:
@@ -35,10 +42,13 @@ class Threads:
             pool.shutdown(cancel_futures=True)
 
     def _start_no_more(self) -> list[int]:
-        if torch := sys.modules.get("torch"):
-            # PyTorch sets a thread's limit on first use, and would undo ours.
-            torch.get_num_threads()
-        before = [library.get_num_threads() for library in self._openmp]
-        for library in self._openmp:
-            library.set_num_threads(1)
-        return before
+        if self._torch:
+            # PyTorch sets a thread's limits on first use, and would undo ours.
+            self._torch.get_num_threads()
+        return [swap(1) for swap in self._swaps]
+
+
+def _swap_limit(library: LibController, limit: int) -> int:
+    before: int = library.get_num_threads()
+    library.set_num_threads(limit)
+    return before

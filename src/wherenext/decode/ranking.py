@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from wherenext.arrays import Floats, Ints, compiled
+from wherenext.arrays import Floats, Ints, compiled, positions
 from wherenext.topk import top_k
 
 
@@ -23,11 +23,6 @@ class Ranking:
         order = np.lexsort((tie_break, -log_score, request))
         order = order[positions(request[order]) < k[request[order]]]
         return cls(request[order], place[order], log_score[order])
-
-
-def positions(groups: Ints) -> Ints:
-    """Return each item's position within its group, from 0. `groups` is sorted."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 
 @compiled

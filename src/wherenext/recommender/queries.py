@@ -11,7 +11,8 @@ from rapidfuzz.distance import OSA
 
 from wherenext.arrays import Ints
 from wherenext.describe.grams import fold
-from wherenext.generators.matching import COVERAGE, FIELDS, text_index, tidy
+from wherenext.generators.matching import COVERAGE, text_index, tidy
+from wherenext.generators.postings import FIELDS
 from wherenext.generators.seam import Corpus
 
 LEAST_COVERAGE = 0.6
@@ -55,7 +56,7 @@ class Queries:
         """Return what to search for in place of each text that cannot stay: other words, or "" if nothing matches."""
         typos = self._typos(sorted({word for text in texts for word in SPELLED_WORDS.findall(text)}))
         found = {text: SPELLED_WORDS.sub(lambda word: typos.get(word[0], word[0]), text) for text in texts}
-        for test in (self._fit_whole, self._fit_by_a_word):
+        for test in (self._have_a_known_word, self._fit_whole, self._fit_by_a_word):
             fits = test([found[text] for text in texts]) if texts else []
             texts = [text for text, has_match in zip(texts, fits, strict=True) if not has_match]
         found |= zip(texts, self._in_the_catalogues_words(texts), strict=True)
@@ -84,13 +85,17 @@ class Queries:
     def _nearest_word(self, word: str) -> str:
         """Return the catalogue's nearest word with the same first letter, unless some word starts with this one."""
         words = self._words
-        at = bisect_left(words, word)
-        if at < len(words) and words[at].startswith(word):
+        if self._next_word(word).startswith(word):
             return word
         alike = words[bisect_left(words, word[0]) : bisect_left(words, chr(ord(word[0]) + 1))]
         typos = min(int(len(word) / LETTERS_PER_TYPO), 2)
         nearest = process.extractOne(word, alike, scorer=OSA.distance, score_cutoff=typos)
         return nearest[0] if nearest else word
+
+    def _next_word(self, word: str) -> str:
+        """Return the catalogue's first word that does not sort before this one, or ""."""
+        at = bisect_left(self._words, word)
+        return self._words[at] if at < len(self._words) else ""
 
     @cached_property
     def _words(self) -> list[str]:
@@ -108,6 +113,10 @@ class Queries:
         matches = text_index(self._corpus.places).match(texts)
         is_close = matches.measures[:, COVERAGE] >= LEAST_COVERAGE
         return [matches.place[start:stop][is_close[start:stop]] for start, stop in pairwise(matches.starts)]
+
+    def _have_a_known_word(self, texts: list[str]) -> list[bool]:
+        """This settles most queries without a look at the whole catalogue."""
+        return [any(self._next_word(word) == word for word in SPELLED_WORDS.findall(text)) for text in texts]
 
     def _fit_whole(self, texts: list[str]) -> list[bool]:
         return [len(places) > 0 for places in self._matching(texts)]

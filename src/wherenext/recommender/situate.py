@@ -46,7 +46,7 @@ def situate(
     seconds, is_instant = to_seconds([request.time or now for request in requests])
 
     # The zone is that of where the user is, which in turn depends on how much of the history has happened by then.
-    stop, has_zones = bounds[1:], len(places.zones[1]) > 1
+    stop, has_zones = bounds[1:], len(places.zones.names) > 1
     for _ in range(1 + has_zones):
         zones = _zones(places, trails, bounds[:-1], stop, lat, lon) if has_zones else np.zeros(len(requests), np.int64)
         instant, local = _both_clocks(seconds, is_instant, zones, places)
@@ -69,7 +69,7 @@ def _with_given(
     unknown = np.flatnonzero(place == NONE)
     for owner, rows in groupby(unknown.tolist(), given.owner.item):
         note_unknown([given.place_ids[given.place[row]] for row in rows], 'places in "history"', notes[owner])
-    instant, local = _both_clocks(given.seconds, given.is_instant, places.zones[0].take(place), places)
+    instant, local = _both_clocks(given.seconds, given.is_instant, places.zones.numbers.take(place), places)
 
     owners, place = np.concatenate([owners, given.owner]), np.concatenate([log.place[stored], place])
     time, local = np.concatenate([log.time[stored], instant]), np.concatenate([log.local[stored], local])
@@ -90,7 +90,7 @@ def _by_owner_and_time(owners: Ints, time: Ints, place: Ints, weight: Floats) ->
 
 
 def _both_clocks(seconds: Ints, is_instant: Bools, zones: Ints, places: Places) -> tuple[Ints, Ints]:
-    names, instant = places.zones[1], seconds.copy()
+    names, instant = places.zones.names, seconds.copy()
     if not is_instant.all():
         instant[~is_instant] = to_instant(seconds[~is_instant], zones[~is_instant], names)
     return instant, to_local(instant, zones, names)
@@ -98,7 +98,7 @@ def _both_clocks(seconds: Ints, is_instant: Bools, zones: Ints, places: Places) 
 
 def _zones(places: Places, trails: Visits, start: Ints, stop: Ints, lat: Floats, lon: Floats) -> Ints:
     """Return the zone of the place nearest to each given location, else of the last visit, else the commonest."""
-    zones, is_given = places.zones[0], ~np.isnan(lat)
+    zones, is_given = places.zones.numbers, ~np.isnan(lat)
     nearest = np.append(trails.place, NONE)[np.where(stop > start, stop - 1, -1)]
     if is_given.any():
         nearest[is_given] = places.tree.query(to_points(lat[is_given], lon[is_given]))[1]

@@ -79,7 +79,7 @@ class FeatureMaker:
         visited = np.flatnonzero(np.diff(crowd.place_starts))
         self.visitors[visited] = crowd.totals[crowd.place_starts[visited + 1] - 1, VISITORS]
         fame = ((2 + self.visitors) ** 0.7 * ~places.closed).astype(np.float32)
-        self._atlas = Atlas(places.points.astype(np.float32), fame, places.labels("category")[0])
+        self._atlas = Atlas(places.points.astype(np.float32), fame, places.categories.numbers)
         self._nearby = Nearby(places, self.visitors)
         self._searches = Searches(corpus, crowd, self._atlas.points)
         # Logged searches add the places that earlier searchers chose to those that want a seat.

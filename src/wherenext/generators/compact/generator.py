@@ -69,7 +69,7 @@ class CompactGenerator:
     @classmethod
     def create(cls, corpus: Corpus, settings: Compact, seed: int) -> Self:
         """Return an untrained generator, on the GPU if there is one."""
-        numbers, names = corpus.places.labels("category")
+        numbers, names = corpus.places.categories
         commonest = np.argsort(-np.bincount(numbers), kind="stable")[:MOST_CATEGORIES]
         categories = [names[number] for number in commonest]
         with torch.random.fork_rng():
@@ -202,7 +202,7 @@ class CompactGenerator:
     @cached_property
     def _embedding_rows(self) -> Ints:
         """Each place's codes and category, as rows of the network's table. Rare and new categories share the last."""
-        numbers, names = self.corpus.places.labels("category")
+        numbers, names = self.corpus.places.categories
         known = {name: row for row, name in enumerate(self._categories)}
         category = np.array([known.get(name, len(known)) for name in names])[numbers]
         return np.column_stack([self.corpus.trie.codes[:, :-1], category]).astype(np.int64) + self.network.first_rows

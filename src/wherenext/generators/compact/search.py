@@ -46,7 +46,7 @@ class Hits(NamedTuple):
     """How good each request's best match is: the share of the query that it holds, or 1 if it matches by meaning."""
     strength: Floats
     """For each hit, from 0 to 1, for making the shortlist."""
-    query: Ints
+    found_at: Ints
     """Each request's number in `matches`, or −1."""
     matches: Matches
 
@@ -90,9 +90,10 @@ class Searches:
         texts, meaning = [tidy(query) for query in distinct], self._corpus.meaning
         logged = np.array([self._corpus.logged_queries.get(text, NONE) for text in texts])
         vectors, similar, similarity = self._similar(texts)
-        matches = text_index(self._corpus.places).match(texts)
+        points = np.where(now.is_located[:, None], now.here, np.nan)
+        matches, found_at = text_index(self._corpus.places).match_near(texts, asked, points)
         starts, place, fit, summary = _hits(
-            asked, logged, now, memory, matches, similar, similarity, self._log, self._points
+            asked, logged, now, memory, matches, found_at, similar, similarity, self._log, self._points
         )
         if meaning:
             query = np.repeat(asked, np.diff(starts))
@@ -100,7 +101,7 @@ class Searches:
             fit[:-1, MEANING] = 4 * likeness
             fit[:-1, OF_BEST_MEANING] = np.clip(likeness / np.maximum(similarity.max(axis=1), 1e-3)[query], 0, 1)
         best = summary[:, HAS_QUERY if meaning else BEST_COVERAGE].copy()
-        return Hits(starts, place, fit, summary, best, _strength(fit), asked, matches)
+        return Hits(starts, place, fit, summary, best, _strength(fit), found_at, matches)
 
     def crowded(self, hits: Hits, here: Floats, fame: Floats, more_than: int) -> tuple[Ints, Ints, Floats]:
         """For each query with very many good matches, return its request, all of them, and shares that sum to 1."""
@@ -109,7 +110,7 @@ class Searches:
             coverage = matches.measures[start:stop, COVERAGE]
             places = matches.place[start:stop][coverage >= GOOD_MATCH * coverage.max(initial=0)]
             good[query] = places if len(places) > more_than else good[NONE]
-        found = [good[query] for query in hits.query.tolist()]
+        found = [good[query] for query in hits.found_at.tolist()]
         request, place = np.repeat(np.arange(len(found)), [len(each) for each in found]), np.concatenate(found)
         # Gently, so that even the last of them stays ahead of the places that do not match.
         merit = (fame[place] + 1.0) / np.sqrt(0.1 + ((self._points[place] - here[request]) ** 2).sum(axis=1))
@@ -149,6 +150,7 @@ def _hits(
     now: Situations,
     memory: Memory,
     matches: Matches,
+    found_at: Ints,
     similar: Ints,
     similarity: Floats,
     log: SearchLog,
@@ -170,8 +172,8 @@ def _hits(
         for place in remembered[memory_starts[request] : memory_starts[request + 1]]:
             slot_of(table, found, place, True)
         own_count = found[-1]
-        matched = matches.place[matches.starts[query] : matches.starts[query + 1]]
-        measures = matches.measures[matches.starts[query] : matches.starts[query + 1]]
+        rows = slice(matches.starts[found_at[request]], matches.starts[found_at[request] + 1])
+        matched, measures = matches.place[rows], matches.measures[rows]
         best_coverage = measures[:, COVERAGE].max() if len(matched) else 0.0
         best_cosine = measures[:, COSINE].max() if len(matched) else 0.0
         strength = 12 * measures[:, COVERAGE] + 4 * measures[:, COSINE] + 4 * measures[:, NAME_IN_ENDING]
