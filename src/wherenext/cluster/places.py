@@ -28,7 +28,7 @@ from wherenext.errors import InputError
 from wherenext.progress import log, track
 from wherenext.recommender.register import Register
 from wherenext.sid.collisions import add_suffix
-from wherenext.sid.spelling import spell
+from wherenext.sid.spelling import spelled
 
 VECTOR = "vector"
 MADE_BY = b"wherenext.encoder"
@@ -152,7 +152,7 @@ def _finish_ids(job: Job, register: Register) -> tuple[int, int]:
     codes[new] = add_suffix(found.reshape(len(codes), -1)[new], register.codes)
     for file, start, stop in track(zip(files, starts[:-1], starts[1:], strict=True), "Writing IDs", len(files)):
         ids, some = place_ids[start:stop].cast(pa.string()), codes[start:stop]
-        pq.write_table(pa.table({"place_id": ids, "sid": spell(some), "codes": _as_lists(some)}), file)
+        pq.write_table(pa.table({"place_id": ids, "sid": spelled(some), "codes": _as_lists(some)}), file)
     return len(codes) - len(new), len(new)
 
 

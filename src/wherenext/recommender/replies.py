@@ -2,9 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ import pyarrow as pa
 from wherenext.arrays import Floats, Ints, offsets
 from wherenext.data.request import Reply
 from wherenext.recommender.catalogue import Catalogue
-from wherenext.sid.spelling import spell
+from wherenext.sid.spelling import spelled
 
 SHOWN_COLUMNS = ["place_id", "name", "category", "lat", "lon"]
 SIGNIFICANT_DIGITS = 5
@@ -50,9 +49,9 @@ class Answers:
 
 class Replies:
     def __init__(self, catalogue: Catalogue) -> None:
-        self._codes = catalogue.codes
-        self._facts = catalogue.places.table.select(SHOWN_COLUMNS).to_struct_array().combine_chunks()
-        self._facts_of = lru_cache(REMEMBERED_PLACES)(partial(_facts_of, self._facts, self._codes))
+        facts = catalogue.places.table.select(SHOWN_COLUMNS).append_column("sid", spelled(catalogue.codes))
+        self._facts = structs = facts.to_struct_array().combine_chunks()
+        self._facts_of = lru_cache(REMEMBERED_PLACES)(lambda place: structs[place].as_py())
 
     def objects(self, answers: Answers) -> list[Reply]:
         columns = answers.place.tolist(), _probabilities(answers.log_score).tolist(), _to_metres(answers.km).tolist()
@@ -79,17 +78,12 @@ class Replies:
         return pa.table([places, [[] if error else next(notes) for error in errors], errors], schema=REPLY)
 
     def _results(self, answers: Answers) -> pa.StructArray:
-        columns = dict(zip(SHOWN_COLUMNS, self._facts.take(answers.place).flatten(), strict=True)) | {
+        columns = dict(zip(self._facts.type.names, self._facts.take(answers.place).flatten(), strict=True)) | {
             "score": pa.array(_probabilities(answers.log_score)),
             "distance_km": pa.array(_to_metres(answers.km), mask=np.isnan(answers.km)),
-            "sid": pa.array(spell(self._codes[answers.place]), pa.string()),
             "reason": pa.array(answers.reasons, pa.string()),
         }
         return pa.StructArray.from_arrays([columns[name] for name in RESULT.names], type=RESULT)
-
-
-def _facts_of(facts: pa.StructArray, codes: Ints, place: int) -> dict[str, Any]:
-    return {**facts[place].as_py(), "sid": spell(codes[place : place + 1])[0]}
 
 
 def _to_metres(km: Floats) -> Floats:
