@@ -71,7 +71,7 @@ def test_typed_and_written_times_give_one_reply(model, zone):
     typed = {"time": NOON.replace(tzinfo=zone), "history": visits(["sim004", "sim002", "sim008"], zone)}
     history = [visit | {"time": visit["time"].isoformat()} for visit in typed["history"]]
     tables = as_table([typed]), as_table([{"time": typed["time"].isoformat(), "history": history}])
-    assert [Histories.of_column(table["history"].combine_chunks()) is None for table in tables] == [False, True]
+    assert [Histories.of_column(table["history"]) is None for table in tables] == [False, True]
     assert model.recommend_table(tables[0]) == model.recommend_table(tables[1])
 
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wherenext.arrays import Bools, Floats, Ints
 from wherenext.data.clock import DAY, to_seconds
@@ -39,13 +40,13 @@ class Histories:
         )
 
     @classmethod
-    def of_column(cls, column: pa.Array) -> Self | None:
+    def of_column(cls, column: pa.ChunkedArray) -> Self | None:
         """Read typed lists of visits without making an object of each. Return None unless all are plainly valid."""
         if not _holds_typed_visits(column.type):
             return None
-        counts, visits = column.value_lengths().fill_null(0).to_numpy(), column.flatten()
+        counts, visits = pc.list_value_length(column).fill_null(0).to_numpy(), pc.list_flatten(column)
         fields = dict(zip(visits.type.names, visits.flatten(), strict=True))
-        ids, times = fields["place_id"].cast(pa.large_string()).dictionary_encode(), fields["time"]
+        ids, times = fields["place_id"].dictionary_encode().combine_chunks(), fields["time"]
         if ids.null_count or times.null_count or counts.max(initial=0) > MOST_HISTORY:
             return None
         seconds = times.to_numpy().astype("datetime64[s]", copy=False).view(np.int64)
@@ -57,7 +58,7 @@ class Histories:
         ):
             return None
         owner, is_instant = np.arange(len(column)).repeat(counts), np.full(len(visits), bool(times.type.tz))
-        place, names = ids.indices.to_numpy(), ids.dictionary.to_pylist()
+        place, names = ids.indices.to_numpy(), ids.dictionary.cast(pa.large_string()).to_pylist()
         return cls(owner, place, names, seconds, is_instant, weight.astype(np.float32))
 
 

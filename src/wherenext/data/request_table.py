@@ -38,7 +38,7 @@ def as_request_table(source: Any) -> pa.Table:
 
 def read_rows(table: pa.Table) -> Rows:
     """Check each row as a `Request`. A null is an absent key."""
-    if "history" in table.column_names and (typed := Histories.of_column(table["history"].combine_chunks())):
+    if "history" in table.column_names and (typed := Histories.of_column(table["history"])):
         given = [() if is_given else None for is_given in table["history"].is_valid().to_pylist()]
         requests, errors = _checked(_columns(table.drop_columns("history")) | {"history": given})
         if not any(errors):

@@ -14,6 +14,8 @@ from wherenext.generators.compact.situation import Atlas, Situations
 
 LONGEST_HISTORY = 1024
 RECENT = 3
+FADING = (np.array([0.75, 0.95, 0.99]) ** np.arange(LONGEST_HISTORY)[:, None]).clip(1e-20).astype(np.float32)
+"""How much a visit still counts after so many later ones, at three paces. The limit keeps out slow subnormal numbers."""
 
 
 class Habit(IntEnum):
@@ -152,10 +154,10 @@ def _read_history(
     points, category = atlas.points, atlas.category
     last, today, opens_day = place[-1], now // DAY, local[-1] // DAY != now // DAY
     later_visit, count = np.empty(len(remembered), np.int64), 0
-    fast = medium = slow = 1.0
 
     for age in range(len(place)):
         row, slot = len(place) - 1 - age, 0
+        fast, medium, slow = FADING[age, 0], FADING[age, 1], FADING[age, 2]
         elapsed, day, w = gap + time[-1] - time[row], local[row] // DAY, weight[row]
         summary[Summary.TODAY] += day == today
         summary[Summary.THIS_WEEK] += elapsed < 7 * DAY
@@ -175,12 +177,12 @@ def _read_history(
             later_visit[slot] = row
             seen[Habit.VISITS_SINCE_FIRST], seen[Habit.DAYS_SINCE_FIRST] = age, elapsed / DAY
 
-            fortnight = math.exp(-elapsed / (14 * DAY))
+            fortnight = math.exp(np.float32(-min(elapsed / (14 * DAY), 20)))
             seen[Habit.VISITS] += w
             seen[Habit.LAST_4_VISITS] += w * fast
             seen[Habit.LAST_20_VISITS] += w * medium
             seen[Habit.LAST_100_VISITS] += w * slow
-            seen[Habit.LAST_DAY] += w * math.exp(-min(elapsed / DAY, 30))
+            seen[Habit.LAST_DAY] += w * math.exp(np.float32(-min(elapsed / DAY, 30)))
             seen[Habit.LAST_WEEK] += w * fortnight * fortnight
             seen[Habit.LAST_2_MONTHS] += w * math.sqrt(math.sqrt(fortnight))
             seen[Habit.TODAY] += day == today
@@ -216,11 +218,10 @@ def _read_history(
                 seen[Habit.FIRST_OF_DAY] += slow * (opens_day and local[row - 1] // DAY != day)
                 summary[Summary.LIKE_GAPS] += medium * like_gap
                 summary[Summary.REPEATS] += medium * (previous == place[row])
-        fast, medium, slow = 0.75 * fast, 0.95 * medium, 0.99 * slow
 
     for slot in range(count):
-        summary[Summary.NEW_IN_LAST_4] += 0.75 ** habits[slot, Habit.VISITS_SINCE_FIRST]
-        summary[Summary.NEW_IN_LAST_20] += 0.95 ** habits[slot, Habit.VISITS_SINCE_FIRST]
+        summary[Summary.NEW_IN_LAST_4] += FADING[int(habits[slot, Habit.VISITS_SINCE_FIRST]), 0]
+        summary[Summary.NEW_IN_LAST_20] += FADING[int(habits[slot, Habit.VISITS_SINCE_FIRST]), 1]
     summary[Summary.VISITS], summary[Summary.PLACES] = len(place), count
     summary[Summary.GAP], summary[Summary.FIRST_OF_DAY] = gap / 600, opens_day
     return count

@@ -122,7 +122,7 @@ def _in_the_crowd(out: Floats, places: Ints, clock: int, local: int, crowd: Crow
         for harmonic in range(2):
             cos, sin = totals[last, HARMONICS + 2 * harmonic], totals[last, HARMONICS + 2 * harmonic + 1]
             agreement = (cos * phases[2 * harmonic] + sin * phases[2 * harmonic + 1]) / smoothed
-            out[row, Trait.DAILY_RHYTHM + harmonic] = math.exp(np.float32(3 * agreement))
+            out[row, Trait.DAILY_RHYTHM + harmonic] = (1 + agreement) ** 3
         share = (totals[last, WEEKEND] + 6 / 7) / smoothed
         out[row, Trait.DAY_TYPE] = 3.5 * share if weekend else 1.4 * (1 - share)
         out[row, Trait.REPEATS] = 4 * totals[last, REPEATS] / smoothed
