@@ -8,6 +8,7 @@ import torch
 
 from wherenext import InputError, Reply
 from wherenext.data.histories import Histories
+from wherenext.recommender import batching
 from wherenext.recommender.replies import REPLY
 
 NOON = datetime(2025, 5, 28, 12)
@@ -66,6 +67,15 @@ def test_threads_give_the_replies_of_one_and_leave_the_callers_limit_alone(model
     assert found[0] == found[1]
 
 
+def test_wide_radii_are_searched_a_few_at_a_time_with_the_same_replies(model, requests, monkeypatch):
+    wide = [request | {"radius_km": 2, "lat": 38.5, "lon": -97.0} for request in requests[:24]]
+    expected, sizes, eligible = model.recommend_many(wide), [], model.eligible
+    monkeypatch.setattr(batching, "MOST_LISTED", 300)
+    monkeypatch.setattr(model, "eligible", lambda some, own: sizes.append(len(own)) or eligible(some, own))
+    assert model.recommend_many(wide) == expected
+    assert 1 < max(sizes) < 8
+
+
 @pytest.mark.parametrize("zone", [None, UTC])
 def test_typed_and_written_times_give_one_reply(model, zone):
     typed = {"time": NOON.replace(tzinfo=zone), "history": visits(["sim004", "sim002", "sim008"], zone)}
@@ -105,6 +115,7 @@ def test_no_rows_and_only_bad_rows_keep_the_schema(model):
     ("table", "message"),
     [
         (pa.table({"user_id": ["u1"]}), '"user_id"'),
+        (pa.table([["u1"], ["u2"]], ["user", "user"]), "no two of one name"),
         ("requests.parquet", "pandas, Polars or Arrow"),
         (pa.table({"time": pa.array([1 << 40], pa.timestamp("s"))}), '"time"'),
     ],

@@ -31,8 +31,8 @@ def as_request_table(source: Any) -> pa.Table:
     table = table.select([name for name in table.column_names if name in Request.model_fields or name not in index])
     if unknown := [f'"{name}"' for name in table.column_names if name not in Request.model_fields]:
         raise InputError(f"Unknown columns of requests: {', '.join(unknown)}. Use {', '.join(Request.model_fields)}.")
-    if len(table) and not table.column_names:
-        raise InputError("The table of requests has no columns.")
+    if len(table) and not 0 < len(set(table.column_names)) == len(table.column_names):
+        raise InputError("A table of requests needs at least one column, and no two of one name.")
     return table
 
 

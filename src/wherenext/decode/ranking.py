@@ -1,5 +1,6 @@
 """The best places of each request of a batch, in flat arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,6 +24,12 @@ class Ranking:
         order = np.lexsort((tie_break, -log_score, request))
         order = order[positions(request[order]) < k[request[order]]]
         return cls(request[order], place[order], log_score[order])
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[int, Self]]) -> Self:
+        """Join the rankings of consecutive batches, each given with the number of its first request."""
+        columns = [(first + part.request, part.place, part.log_score) for first, part in parts]
+        return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
 
 @compiled

@@ -116,8 +116,8 @@ def rank_cases(model: Recommender, ranker: Ranker, cases: Cases, k: int, new_onl
             for start, stop in zip(contexts.start, contexts.stop, strict=True)
         ]
         ranking = ranker(contexts, model.eligible(contexts, selections), np.full(len(contexts), k))
-        parts.append((batch[ranking.request], ranking.place, ranking.log_score))
-    return Ranking(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        parts.append((int(batch[0]), ranking))
+    return Ranking.joined(parts)
 
 
 def _tables(

@@ -43,13 +43,17 @@ class Filters:
         note_unknown([ids[index] for index in np.flatnonzero(rows == NONE)], f'places in "{key}"', notes)
         return np.unique(rows[rows != NONE])
 
-    def _within(self, allowed: Ints | None, here: Floats, radius_km: float, notes: list[str]) -> Ints:
+    def _within(self, allowed: Ints | None, here: Floats, radius_km: float, notes: list[str]) -> Ints | None:
         if np.isnan(here[0]):
             notes.append('A radius needs a location. Give "lat" and "lon", or a user with a history.')
             return NOWHERE
-        if allowed is None:
-            return np.array(self._places.tree.query_ball_point(here, chord_km(radius_km) + ROUNDING_KM), np.int64)
-        return allowed[is_within(self._places.points[allowed], here, radius_km)]
+        if allowed is not None:
+            return allowed[is_within(self._places.points[allowed], here, radius_km)]
+        tree, chord = self._places.tree, chord_km(radius_km) + ROUNDING_KM
+        farthest_corner = np.maximum(tree.maxes - here, here - tree.mins)
+        if farthest_corner @ farthest_corner <= chord * chord:
+            return None
+        return np.array(tree.query_ball_point(here, chord), np.int64)
 
     def _of_categories(self, names: list[str], notes: list[str]) -> dict[Groups, list[int]]:
         groups, called = self._categories

@@ -1,16 +1,15 @@
 """The fitted model."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from wherenext.arrays import Ints, even_slices, offsets
 from wherenext.config.settings import COMPACT, Settings
@@ -28,6 +27,7 @@ from wherenext.errors import InputError
 from wherenext.generators.seam import Generator
 from wherenext.geo import distance_km, to_points
 from wherenext.recommender import contents, folder
+from wherenext.recommender.batching import Cores, short_runs
 from wherenext.recommender.caps import Caps
 from wherenext.recommender.catalogue import Catalogue
 from wherenext.recommender.filters import Filters
@@ -36,10 +36,7 @@ from wherenext.recommender.reach import Reach
 from wherenext.recommender.reasons import Reasons
 from wherenext.recommender.replies import REPLY, Answers, Replies
 from wherenext.recommender.situate import situate
-from wherenext.threads import Threads
 from wherenext.train.supervised import Check
-
-FEWEST_FOR_A_CORE = 64
 
 Item = TypeVar("Item")
 
@@ -50,7 +47,6 @@ class Recommender:
     def __init__(self, settings: Settings, catalogue: Catalogue, generator: Generator, curve: Sequence[Check]) -> None:
         self.settings, self.catalogue, self.generator, self.curve = settings, catalogue, generator, curve
         generator.network.eval()
-        self._has_indexes = False
 
     def __repr__(self) -> str:
         sizes = f"{len(self.places):,} places, {len(self.visits):,} visits, {len(self.visits.users):,} users"
@@ -127,20 +123,10 @@ class Recommender:
         return Queries(self.generator.corpus)
 
     def _in_batches(self, answer: Callable[[slice], Item], count: int) -> list[Item]:
-        """Answer `count` requests in even batches. The compact network is too small to share a batch among cores."""
         size = self.generator.requests_per_batch
-        if self.settings.generator != COMPACT:
-            return [answer(rows) for rows in even_slices(count, size)]
-        cores = min(torch.get_num_threads(), count // FEWEST_FOR_A_CORE)
-        if cores <= 1:
-            with self._threads.alone():
-                return [answer(rows) for rows in even_slices(count, size)]
-        if not self._has_indexes:
-            # Otherwise each thread would build its own.
-            self.recommend()
-            self._has_indexes = True
-        with self._threads.pool(cores) as pool:
-            return list(pool.map(answer, even_slices(count, size, cores)))
+        if self.settings.generator == COMPACT:
+            return self._cores.map(answer, count, size)
+        return [answer(rows) for rows in even_slices(count, size)]
 
     def _answer(self, requests: Sequence[Request], histories: Histories | None = None) -> Answers:
         notes: list[list[str]] = [[] for _ in requests]
@@ -149,11 +135,10 @@ class Recommender:
         lat, lon = contexts.here(self.places)
         visited = (contexts.trails.place[start:stop] for start, stop in zip(contexts.start, contexts.stop, strict=True))
         situations = zip(requests, visited, to_points(lat, lon), notes, strict=True)
-        selections = [self._filters.select(*situation) for situation in situations]
+        ranking = self._search(requests, contexts, starmap(self._filters.select, situations))
         for lost in np.flatnonzero(np.isnan(lat)).tolist() if self._reach.has_ranges else ():
             notes[lost].append("Without a location, the places' delivery ranges were not checked.")
 
-        ranking = self._search(requests, contexts, selections)
         owner, place = ranking.request, ranking.place
         bounds = offsets(np.bincount(owner, minlength=len(requests)))
         km = distance_km(lat[owner], lon[owner], self.places.lat[place], self.places.lon[place])
@@ -166,7 +151,15 @@ class Recommender:
                 reasons[start:stop] = self._reasons.of(contexts, number, place[start:stop], km[start:stop])
         return Answers(bounds, place, ranking.log_score, km, reasons, notes)
 
-    def _search(self, requests: Sequence[Request], contexts: Contexts, selections: list[Selection]) -> Ranking:
+    def _search(self, requests: Sequence[Request], contexts: Contexts, selections: Iterable[Selection]) -> Ranking:
+        parts, first = [], 0
+        for run in short_runs(selections):
+            some = contexts if len(run) == len(requests) else contexts.take(first + np.arange(len(run)))
+            parts.append((first, self._search_together(requests[first : first + len(run)], some, run)))
+            first += len(run)
+        return Ranking.joined(parts)
+
+    def _search_together(self, requests: Sequence[Request], contexts: Contexts, selections: list[Selection]) -> Ranking:
         def search(numbers: Ints, selections: list[Selection], k: Ints) -> Ranking:
             some = contexts.take(numbers)
             return self.rank(some, self.eligible(some, selections), k)
@@ -176,8 +169,8 @@ class Recommender:
         return self.rank(contexts, self.eligible(contexts, selections), np.array([request.k for request in requests]))
 
     @cached_property
-    def _threads(self) -> Threads:
-        return Threads()
+    def _cores(self) -> Cores:
+        return Cores()
 
     @cached_property
     def _reach(self) -> Reach:
@@ -203,9 +196,3 @@ class Recommender:
 def load(path: str | Path) -> Recommender:
     """Open a saved model, checking every file."""
     return Recommender(*folder.read(Path(path), contents.read))
-
-
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

@@ -18,6 +18,9 @@ from wherenext.progress import log
 if TYPE_CHECKING:
     from wherenext.recommender.model import Recommender
 
+BATCHES_AT_ONCE = 8
+"""So that each core has some."""
+
 
 def recommend(
     model: Annotated[Path, typer.Argument(help="The model folder.")],
@@ -75,12 +78,12 @@ def _answer_file(recommender: "Recommender", requests: Path, out: Path | None) -
     from wherenext.data.batch import read_requests
     from wherenext.data.write import replacing
     from wherenext.progress import track
-    from wherenext.recommender.model import batches
+    from wherenext.recommender.batching import batches
 
-    lines = refused = 0
+    lines, refused, size = 0, 0, BATCHES_AT_ONCE * recommender.generator.requests_per_batch
     with ExitStack() as stack:
         file = stack.enter_context(stack.enter_context(replacing(out)).open("wb")) if out else sys.stdout.buffer
-        for batch in batches(track(read_requests(requests), "Answering"), recommender.generator.requests_per_batch):
+        for batch in batches(track(read_requests(requests), "Answering"), size):
             replies = iter(recommender.recommend_many(line for line in batch if isinstance(line, Request)))
             for line in batch:
                 text = (
