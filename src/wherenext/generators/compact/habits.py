@@ -15,7 +15,7 @@ from wherenext.generators.compact.situation import Atlas, Situations
 LONGEST_HISTORY = 1024
 RECENT = 3
 FADING = (np.array([0.75, 0.95, 0.99]) ** np.arange(LONGEST_HISTORY)[:, None]).clip(1e-20).astype(np.float32)
-"""How much a visit still counts after so many later ones, at three paces. The limit keeps out slow subnormal numbers."""
+"""How much a visit still counts after so many later ones, at three paces. Subnormal numbers would be slow."""
 
 
 class Habit(IntEnum):
