@@ -13,7 +13,8 @@ from wherenext.generators.seam import Frontier, Generator
 
 EXHAUSTIVE_UP_TO = 4
 """With no more eligible places than this many beam widths, all of them are scored."""
-ROUNDING, TINY = 1e-9, np.finfo(float).tiny
+ROUNDING = 1e-9
+TINY = np.finfo(float).tiny
 
 
 class Ids(NamedTuple):
@@ -40,6 +41,7 @@ def beam_search(generator: Generator, contexts: Contexts, eligible: Eligible, k:
 
     is_filtered = bool((eligible.counts < len(trie.order)).any())
     state = generator.start(contexts, wanted if is_filtered else None)
+    # The floor counts places, so it does not hold for IDs that stand for several.
     floor = np.log(generator.floor(state, k) * (levels == trie.depth) + TINY) - ROUNDING
     frontier = Frontier.at_root(trie, len(contexts))
     totals: Floats = np.zeros(len(contexts))

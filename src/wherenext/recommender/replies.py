@@ -66,14 +66,10 @@ class Replies:
 
     def table(self, answers: Answers | None, errors: list[str | None]) -> pa.Table:
         """Return a row for each of `errors`. Those that are None take the answers in turn; the others stay empty."""
-        is_answered = np.array([error is None for error in errors], bool)
-        counts, results, notes = (
-            np.zeros(len(errors), np.int64),
-            pa.array([], RESULT),
-            iter(answers.notes if answers else []),
-        )
+        counts, results = np.zeros(len(errors), np.int64), pa.array([], RESULT)
+        notes = iter(answers.notes if answers else [])
         if answers:
-            counts[is_answered], results = np.diff(answers.bounds), self._results(answers)
+            counts[[error is None for error in errors]], results = np.diff(answers.bounds), self._results(answers)
         places = pa.ListArray.from_arrays(offsets(counts), results)
         return pa.table([places, [[] if error else next(notes) for error in errors], errors], schema=REPLY)
 

@@ -43,7 +43,7 @@ def softmax_by(logits: Tensor, groups: Tensor, other: Tensor) -> tuple[Tensor, T
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Apply a layer to each row as it would be applied in any batch. Missing last columns count as zeros."""
+    """Apply a layer to each row. Missing last columns count as zeros."""
     rows, columns = inputs.shape
     if columns < weight.shape[1]:
         weight = weight[:, :columns]
