@@ -37,7 +37,7 @@ def test_a_bad_line_gets_an_error_and_the_others_are_answered(run, model_folder,
     assert run("recommend", model_folder, "--requests", tmp_path / "in.jsonl", "--out", tmp_path / "out.jsonl")[0] == 0
     first, second, third, fourth = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     assert (len(first["places"]), len(fourth["places"])) == (1, 3)
-    assert second == {"error": 'line 2: "radius": unknown key'}
+    assert second == {"error": 'line 2: "radius": unknown key (did you mean "radius_km"?)'}
     assert list(third) == ["error"]
 
 

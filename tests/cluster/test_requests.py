@@ -62,3 +62,9 @@ def test_a_request_needs_no_key_at_all(replies_to):
 def test_a_column_is_never_dropped_or_made_up_in_silence(replies_to, keep, message):
     with pytest.raises(InputError, match=message):
         replies_to(pa.table({"radius": [3]}), keep=keep)
+
+
+def test_a_csv_file_is_not_called_a_damaged_parquet_file(model_folder, tmp_path):
+    (tmp_path / "requests.csv").write_text("user,k\n7,3\n")
+    with pytest.raises(InputError, match="Save it as Parquet"):
+        recommend(model_folder, tmp_path / "requests.csv", tmp_path / "replies")

@@ -26,6 +26,7 @@ def test_a_section_keeps_its_own_defaults_when_one_key_is_set():
     ("given", "message"),
     [
         ({"compact": {"widht": 8}}, '"compact.widht": unknown key'),
+        ({"encoding": "cp1252"}, 'put it in reading={"encoding"'),
         ({"tokenizer": "pro-gio"}, "pro-geo"),
         ({"preset": "tiger"}, "blcsrec"),
         ({"encoder": {"name": "some/model", "vectors": "own.npy"}}, "only one of them"),

@@ -37,3 +37,14 @@ def test_a_bad_line_spoils_only_itself(tmp_path, monkeypatch, line, message):
 def test_a_json_array_is_refused_as_a_whole(tmp_path):
     with pytest.raises(InputError, match="one request a line"):
         requests_in(tmp_path, '[\n  {"k": 1}\n]')
+
+
+@pytest.mark.parametrize(("name", "content"), [("in.csv", "user\n7\n"), ("in.txt", '"user";k\r\n7;3\r\n')])
+def test_a_table_is_refused_as_a_whole(tmp_path, name, content):
+    with pytest.raises(InputError, match="JSON Lines"):
+        list(batch.read_requests(save(tmp_path / name, content)))
+
+
+def test_a_lone_bad_line_is_not_taken_for_a_table(tmp_path):
+    (bad,) = requests_in(tmp_path, "not, json\n")
+    assert "Invalid JSON" in str(bad)

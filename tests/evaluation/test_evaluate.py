@@ -1,5 +1,6 @@
 import math
 from collections import Counter, defaultdict
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -179,3 +180,17 @@ def test_a_printed_table_has_a_line_for_each_method(tables):
     assert header.split()[:3] == ["Acc@1", "Acc@5", "Acc@10"]
     assert ours.split()[1] == f"{tables['Next place'].rows['wherenext']['Acc@1'].value:.3f}"
     assert len(others) == 5
+
+
+def test_answers_that_the_catalogue_rules_out_are_counted():
+    limits = {"opening_hours": [None, "06:00-18:00", None, None], "delivery_km": [None, None, 5, None]}
+    places = places_at([52.5, 52.5, 53.0, 52.5], [13.4] * 4, closed=[False, False, False, True], **limits)
+    log = wander(places["place_id"].to_pylist(), 120, users=1)
+    (table, *_) = wherenext.evaluate(wherenext.fit(places, log[:60], compact=BARELY), log[60:]).tables
+    lost = sum(
+        {"p1": not 6 <= visit["time"].hour < 18, "p2": last["place_id"] != "p2", "p3": True}.get(visit["place_id"], 0)
+        for last, visit in pairwise(log[59:].to_pylist())
+    )
+    assert table.unreachable == lost
+    assert f"60 cases, of which {lost} count as misses" in str(table)
+    assert table.rows["wherenext"]["Acc@10"].value == pytest.approx(1 - lost / 60)

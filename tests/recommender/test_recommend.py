@@ -2,6 +2,7 @@ import json
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 from towns import BARELY, ids, places_at, wander
 
@@ -159,14 +160,22 @@ def test_habits_outlast_the_end_of_the_log(model, user, history):
 @pytest.mark.parametrize(
     ("keys", "named"),
     [
-        ({"radius": 3}, '"radius": unknown key'),
+        ({"radius": 3}, '"radius": unknown key .did you mean "radius_km"'),
         ({"k": 0}, '"k"'),
         ({"k": 10**9}, '"k"'),
         ({"lat": 38.5}, 'both "lat" and "lon"'),
         ({"near": (139.7, 35.6)}, '"lat"'),
         ({"near": 5}, '"near"'),
         ({"near": "38.5,-97"}, '"near"'),
-        ({"radius_km": float("nan")}, '"radius_km"'),
+        ({"radius_km": float("inf")}, '"radius_km"'),
+        ({"user": 2.0**53}, '"user": .*lost digits'),
+        ({"user_id": "1"}, 'did you mean "user"'),
+        ({"colour": "red"}, "the keys are user, history"),
+        ({"time": "01.12.2026 12:30"}, "write it as 2026-12-01T12:30"),
+        ({"categories": "Pizza"}, r'\["Pizza"\]'),
+        ({"history": ["p1"]}, r'^Bad request: "history.0": [^;]*\[\{"place_id"[^;]*$'),
+        ({"history": pd.DataFrame({"place_id": ["p1"]})}, "to_dict"),
+        ({"history": [{"place": "p1", "time": "2025-05-28"}]}, 'did you mean "place_id"'),
         ({"time": "20250528"}, '"time"'),
         ({"history": [{"place_id": "a"}]}, '"history.0.time"'),
     ],

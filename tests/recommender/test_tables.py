@@ -116,6 +116,10 @@ def test_no_rows_and_only_bad_rows_keep_the_schema(model):
     [
         (pa.table({"user_id": ["u1"]}), '"user_id"'),
         (pa.table([["u1"], ["u2"]], ["user", "user"]), "no two of one name"),
+        (pd.DataFrame({"user_id": [1, 2]}).set_index("user_id"), 'did you mean "user"'),
+        (pd.DataFrame({"exclude": [["a"], [1]]}), '"exclude" of the requests mixes types'),
+        (pd.DataFrame(index=range(2)), "at least one column"),
+        (pl.LazyFrame({"user": ["u1"]}), r"\.collect\(\)"),
         ("requests.parquet", "pandas, Polars or Arrow"),
         (pa.table({"time": pa.array([1 << 40], pa.timestamp("s"))}), '"time"'),
     ],

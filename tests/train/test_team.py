@@ -88,6 +88,7 @@ def test_two_processes_resume_stop_early_and_write_the_very_files_of_one(tmp_pat
     assert done.returncode == 0, done.stderr
     for once in ("3,000 visits, with", "Gave 200 places", "Resuming from step 2", "Step 3:", "GRPO on", "Saved the"):
         assert done.stderr.count(once) == 1, once
+    assert "find_unused_parameters" not in done.stderr
     assert read_manifest(tmp_path / "together") == read_manifest(tmp_path / "alone")
 
 
@@ -97,6 +98,7 @@ def test_two_processes_give_an_llm_the_weights_of_one(tmp_path):
     wherenext.fit("places.parquet", "visits.parquet", out="alone", **given)
     done = torchrun("places.parquet", "visits.parquet", "--out", "two", "--config", config, "--generator", tiny_model())
     assert done.returncode == 0, done.stderr
+    assert "find_unused_parameters" not in done.stderr
     # Four gradients add up in another order, whereas the two above cannot.
     torch.testing.assert_close(learned(tmp_path / "two"), learned(tmp_path / "alone"), rtol=1e-4, atol=1e-5)
 

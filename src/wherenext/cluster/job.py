@@ -79,7 +79,7 @@ class Worker:
         if len(list(job.draft.glob(f"{file.stem}.*"))) >= MOST_ATTEMPTS:
             raise ServiceError(
                 f"{part}: {MOST_ATTEMPTS} workers died on these rows, most likely for want of memory.\n"
-                "Run fewer workers on each machine, with --cpus, or make the parts smaller."
+                "Run fewer workers on each machine, with --cpus (in Python, cpus=), or make the parts smaller."
             )
         attempt = job.draft / f"{file.stem}.{os.getpid()}.{secrets.token_hex(4)}"
         attempt.touch()
@@ -103,6 +103,6 @@ def writing(
     """Yield a job, whose files become the folder `out` if the block succeeds."""
     refuse_overwriting([out, skip_bad_rows], inputs)
     if skip_bad_rows and skip_bad_rows.exists():
-        raise InputError(f"--skip-bad-rows would overwrite {skip_bad_rows}. Name a new file for the skipped rows.")
+        raise InputError(f"The skipped rows would overwrite {skip_bad_rows}. Name a new file for them.")
     with new_folder(out) as folder:
         yield Job(parts, folder, skip_bad_rows)

@@ -59,7 +59,7 @@ class PartReader:
 
     def read(self, part: Part) -> Sheet:
         if self._held != (part.path, part.row_groups):
-            self._table = read_parquet(str(part.path), load(part.path), list(part.row_groups))
+            self._table = read_parquet(str(part.path), load(part.path), part.row_groups)
             self._held = part.path, part.row_groups
         table = with_folder_columns(self._table.slice(part.rows_before, len(part.rows)), part.within)
         return Sheet(str(part.path), table, first_row=part.rows.start + 1)

@@ -65,21 +65,18 @@ class _Answerer:
         names = sheet.table.column_names
         if missing := [name for name in self.keep if name not in names]:
             raise sheet.error(f"there is no column {listed(missing)} to keep. The columns are {listed(names)}.")
-        # pandas writes its index as columns.
-        index = (pq.read_schema(sheet.name).pandas_metadata or {}).get("index_columns", [])
-        if unknown := [name for name in names if name not in [*Request.model_fields, *self.keep, *index]]:
+        if unknown := [name for name in names if name not in [*Request.model_fields, *self.keep]]:
             raise sheet.error(
                 f"a request has no key {listed(unknown)}. Its keys are {listed(Request.model_fields)}.\n"
-                "To copy another column to the replies, name it with --keep."
+                "To copy another column to the replies, name it with --keep (in Python, keep=)."
             )
         replies = self._answer(sheet.table.select([name for name in names if name in Request.model_fields]))
         return pa.table([*sheet.table.select(self.keep).columns, *replies.columns], self.keep + replies.column_names)
 
     def _answer(self, requests: pa.Table) -> pa.Table:
         # The times may be text, numbers or local times, so `now` cannot simply fill the gaps among them.
-        is_timed = (
-            requests["time"].is_valid().to_numpy() if "time" in requests.column_names else np.zeros(len(requests), bool)
-        )
+        times = requests["time"] if "time" in requests.column_names else pa.nulls(len(requests))
+        is_timed = ~np.array(times.is_null(nan_is_null=True))
         untimed = requests.filter(~is_timed).select([name for name in requests.column_names if name != "time"])
         untimed = untimed.append_column("time", pa.repeat(self.now, len(untimed)))
         replies = pa.concat_tables(map(self._model.recommend_table, (untimed, requests.filter(is_timed))))

@@ -1,5 +1,7 @@
 """Settings that say how to read a table, for what the table itself cannot tell."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -13,6 +15,15 @@ Field = Literal[
     "rating", "opening_hours", "delivery_km", "closed", "user_id", "time", "query", "weight", "search_id",
 ]  # fmt: skip
 DateOrder = Literal["day-first", "month-first"]
+
+
+def option(key: str, value: str | dict[str, str]) -> str:
+    """Return a setting of `Reading` as the command and as Python spell it, for a message that either may show."""
+    if isinstance(value, str):
+        flags = f"--{key.replace('_', '-')} {value}"
+    else:
+        flags = " ".join(f"--column {shlex.quote(f'{field}={name}')}" for field, name in value.items())
+    return f"{flags} (in Python, reading={json.dumps({key: value}, ensure_ascii=False)})"
 
 
 class Reading(Section):

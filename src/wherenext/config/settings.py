@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, ValidationError
+from pydantic_core import ErrorDetails
 
 from wherenext.config.compact import Compact
 from wherenext.config.describing import Describing
@@ -50,7 +51,7 @@ class Settings(Section):
         try:
             settings = cls.model_validate(_overlay(base, values))
         except ValidationError as error:
-            raise InputError(f"{config or 'Settings'}: {explain(error)}") from None
+            raise InputError(f"{config or 'Settings'}: {explain(error, _section_of)}") from None
         idle = "llm" if settings.generator == COMPACT else "compact"
         if idle in values and getattr(settings, idle) != cls.model_fields[idle].default:
             raise InputError(f'The "{idle}" settings do nothing with generator "{settings.generator}". Remove them.')
@@ -61,7 +62,7 @@ class Settings(Section):
         try:
             return self.model_validate(_overlay(self.model_dump(), changes))
         except ValidationError as error:
-            raise InputError(f"Settings: {explain(error)}") from None
+            raise InputError(f"Settings: {explain(error, _section_of)}") from None
 
     @property
     def files(self) -> list[Path | None]:
@@ -71,6 +72,14 @@ class Settings(Section):
     @property
     def training(self) -> Training:
         return self.compact.training if self.generator == COMPACT else self.llm.training
+
+
+def _section_of(fault: ErrorDetails) -> str | None:
+    """Return where a setting belongs that was given outside its section."""
+    key = fault["loc"][0] if fault["type"] == "extra_forbidden" else None
+    sections = {name: getattr(field.annotation, "model_fields", ()) for name, field in Settings.model_fields.items()}
+    homes = [name for name, keys in sections.items() if key in keys]
+    return " or ".join(f'put it in {name}={{"{key}": ...}}, which is [{name}] in a file' for name in homes)
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from wherenext.data.request import Request
+from wherenext.data.request import Request, explain_request
 from wherenext.data.tables.limits import LONGEST_LINE
-from wherenext.errors import InputError, explain
+from wherenext.errors import InputError
 
 ARRAY = re.compile(r"\s*\[\s*(\{|$)")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def read_requests(path: str | Path) -> Iterator[Request | InputError]:
@@ -22,6 +23,11 @@ def read_requests(path: str | Path) -> Iterator[Request | InputError]:
         for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 1):
             if number == 1 and ARRAY.match(line):
                 raise InputError(f"{path}: this is a JSON array. Write one request a line, as `jq -c '.[]'` does.")
+            if number == 1 and _is_table(Path(path), line):
+                raise InputError(
+                    f'{path}: this is a table, but requests are read as JSON Lines, such as {{"user": "42"}} on each '
+                    "line.\nSave it so, or give it as Parquet to `wherenext batch recommend`."
+                )
             if len(line) > LONGEST_LINE and not line.endswith("\n"):
                 while line and not line.endswith("\n"):
                     line = file.readline(LONGEST_LINE)
@@ -30,10 +36,17 @@ def read_requests(path: str | Path) -> Iterator[Request | InputError]:
                 yield _parse(line, number)
 
 
+def _is_table(path: Path, first_line: str) -> bool:
+    if first_line.lstrip()[:1] in ("{", ""):
+        return False
+    header = {cell.strip('" \n') for cell in re.split(r"[,;\t|]", first_line)}
+    return path.suffix.lower() in TABLE_SUFFIXES or (len(header) > 1 and header <= Request.model_fields.keys())
+
+
 def _parse(line: str, number: int) -> Request | InputError:
     try:
         return Request.model_validate_json(line.encode())
     except UnicodeEncodeError:
         return InputError(f"line {number}: not UTF-8 text. Save the file as UTF-8.")
     except ValidationError as error:
-        return InputError(f"line {number}: {explain(error)}")
+        return InputError(f"line {number}: {explain_request(error)}")

@@ -119,7 +119,7 @@ class _Reader:
         if (report := reading.skip_bad_rows) and report.is_file() and report.stat().st_size:
             with report.open("rb") as file:
                 if file.readline(100).strip() != ",".join(SKIPPED.names).encode():
-                    raise InputError(f"--skip-bad-rows would overwrite {report}. Name a new file for the skipped rows.")
+                    raise InputError(f"The skipped rows would overwrite {report}. Name a new file for them.")
 
     def open(self, source: Source, role: str) -> Sheet:
         self.sheets.append(open_sheet(source, role, self.reading))
@@ -138,9 +138,7 @@ class _Reader:
         for field in self.reading.columns:
             for name in self.reading.named(field):
                 if name and key(name) not in map(key, columns):
-                    raise InputError(
-                        f"--column {field}={name}: there is no such column, only {listed(dict.fromkeys(columns))}."
-                    )
+                    raise InputError(f"{field}={name}: there is no such column, only {listed(dict.fromkeys(columns))}.")
 
     def places(self, sheet: Sheet, known: Places | None = None) -> tuple[Places, Ints]:
         fields = Fields(sheet, PLACE_NAMES, self.reading)

@@ -1,13 +1,28 @@
 """A request and its reply: the same in Python, in a batch file and over HTTP."""
 
+import math
 import operator
+from collections.abc import Iterator
 from datetime import datetime
+from difflib import get_close_matches
+from numbers import Number
 from typing import Annotated, Any, NotRequired, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator, with_config
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    ValidationError,
+    model_validator,
+    with_config,
+)
+from pydantic_core import CoreSchema, ErrorDetails, core_schema
 from typing_extensions import TypedDict
 
-from wherenext.errors import InputError, explain
+from wherenext.data.tables.cells import ID_RULE, unfloated
+from wherenext.errors import FIRST_TRY, LAST_TRY, InputError, explain
 
 MOST_RESULTS = 1_000
 MOST_HISTORY = 100_000
@@ -20,16 +35,49 @@ EARLIEST, LATEST = datetime(1971, 1, 1), datetime(2200, 1, 1)
 # IDs are text, but a caller who writes 42 means "42".
 RULES = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True)
 
+# 42.0 means "42" as well. Text is settled by the first choice, without a call to Python.
+_ID = core_schema.union_schema(
+    [
+        core_schema.str_schema(coerce_numbers_to_str=False),
+        core_schema.no_info_before_validator_function(unfloated, core_schema.str_schema(coerce_numbers_to_str=True)),
+    ],
+    mode="left_to_right",
+    custom_error_type="id_type",
+    custom_error_message=ID_RULE,
+)
+
+Id = Annotated[str, GetPydanticSchema(lambda *_: _ID.copy())]
 Time = Annotated[datetime, Field(ge=EARLIEST, lt=LATEST)]
-Listed = Annotated[list[str], Field(max_length=MOST_LISTED)]
+Listed = Annotated[list[Id], Field(max_length=MOST_LISTED)]
 Cap = Annotated[int, Field(ge=1, le=MOST_RESULTS)]
 
 
 @with_config(RULES)
 class PastVisit(TypedDict):
-    place_id: str
+    place_id: Annotated[str, Field(coerce_numbers_to_str=False)]
     time: Time
     weight: NotRequired[Annotated[float, Field(gt=0, le=HEAVIEST)]]
+
+
+def _with_text_ids(visits: Any) -> Any:
+    def mended(visit: Any) -> Any:
+        is_number = isinstance(visit, dict) and isinstance(visit.get("place_id"), Number)
+        return visit | {"place_id": str(unfloated(visit["place_id"]))} if is_number else visit
+
+    return list(map(mended, visits)) if isinstance(visits, list | tuple | Iterator) else visits
+
+
+def _as_given_or_mended(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    """A history is read again only if it fails as given, so that text IDs cost nothing for each visit."""
+    visits: Any = handler(source)
+    # Used twice, a named schema would be looked up for each visit.
+    visit = {key: value for key, value in handler.resolve_ref_schema(visits["items_schema"]).items() if key != "ref"}
+    visits = visits | {"items_schema": visit}
+    mended = core_schema.no_info_before_validator_function(_with_text_ids, visits)
+    return core_schema.union_schema([({**visits, "strict": True}, FIRST_TRY), (mended, LAST_TRY)], mode="left_to_right")
+
+
+History = Annotated[list[PastVisit], Field(max_length=MOST_HISTORY), GetPydanticSchema(_as_given_or_mended)]
 
 
 class Request(BaseModel):
@@ -37,8 +85,8 @@ class Request(BaseModel):
 
     model_config = RULES | ConfigDict(frozen=True)
 
-    user: str | None = None
-    history: Annotated[list[PastVisit], Field(max_length=MOST_HISTORY)] | None = None
+    user: Id | None = None
+    history: History | None = None
     """Replaces the user's stored history."""
     time: Time | None = None
     """An instant if it has an offset or is in epoch form, else local time. The default is now."""
@@ -51,7 +99,7 @@ class Request(BaseModel):
     new_only: bool = False
     """Leave out the places in the history."""
     categories: Listed | None = None
-    """Allow only these categories. A part of a list or path counts, and case and accents do not."""
+    """Allow only these categories, and nothing if empty. Part of a list or path counts; case and accents do not."""
     include: Listed | None = None
     """Allow only these places. An empty list allows nothing."""
     exclude: Listed | None = None
@@ -68,9 +116,9 @@ class Request(BaseModel):
     @classmethod
     def checked(cls, request: "Request | dict[str, Any]") -> Self:
         try:
-            return cls.model_validate(request if isinstance(request, Request) else _plain(request))
+            return cls.model_validate(request if isinstance(request, Request) else plain(request))
         except ValidationError as error:
-            raise InputError(f"Bad request: {explain(error)}") from None
+            raise InputError(f"Bad request: {explain_request(error)}") from None
 
     @model_validator(mode="after")
     def _location_is_whole(self) -> Self:
@@ -79,15 +127,44 @@ class Request(BaseModel):
         return self
 
 
-def _plain(value: Any) -> Any:
-    """Return NumPy's numbers, times and arrays as Python's own, since requests are often cut from a frame."""
+def explain_request(error: ValidationError) -> str:
+    return explain(error, _advice)
+
+
+def _advice(fault: ErrorDetails) -> str | None:
+    kind, path = fault["type"], fault["loc"]
+    if kind == "extra_forbidden":
+        return keys_for(str(path[-1]), list(PastVisit.__annotations__ if len(path) > 1 else Request.model_fields))
+    if kind.startswith("datetime"):
+        return "write it as 2026-12-01T12:30, with an offset if it is not local time"
+    if kind in ("list_type", "dict_type") and path[:1] == ("history",):
+        return 'give a list such as [{"place_id": "p1", "time": "2026-12-01T12:30"}], or frame.to_dict("records")'
+    if kind == "list_type":
+        return 'put even a single one in brackets, as in ["Pizza"] or ["p1"]'
+    return None
+
+
+def keys_for(unknown: str, keys: list[str]) -> str:
+    """Return advice on what to write in place of an unknown key."""
+    if unknown == "near":
+        return 'use "lat" and "lon"'
+    close = [key for key in keys if len(key) > 1 and unknown.lower().startswith(key)]
+    close = close or get_close_matches(unknown.lower(), keys, 1, 0.7)
+    return f'did you mean "{close[0]}"?' if close else f"the keys are {', '.join(keys)}"
+
+
+def plain(value: Any) -> Any:
+    """Return NumPy's values as Python's own, and no key whose value is missing: requests are often cut from a frame."""
     if isinstance(value, dict):
-        return {key: each if type(each) is str else _plain(each) for key, each in value.items()}
+        pairs = ((key, each if type(each) is str else plain(each)) for key, each in value.items())
+        return {key: each for key, each in pairs if each is not None}
     if isinstance(value, list):
-        return [each if type(each) is str else _plain(each) for each in value]
+        return [each if type(each) is str else plain(each) for each in value]
+    if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and math.isnan(value)):
+        return None
     if getattr(getattr(value, "dtype", None), "kind", None) == "M":
         value = value.astype("datetime64[us]")
-    return value.tolist() if hasattr(value, "tolist") else value
+    return plain(value.tolist()) if hasattr(value, "tolist") else value
 
 
 class Recommendation(BaseModel):

@@ -4,11 +4,13 @@ from datetime import UTC
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import ValidationError
 
 from wherenext.data.histories import Histories
-from wherenext.data.request import Request
-from wherenext.errors import InputError, explain
+from wherenext.data.request import Request, explain_request, keys_for
+from wherenext.data.tables.frames import from_frame
+from wherenext.errors import InputError
 
 
 class Rows(NamedTuple):
@@ -22,22 +24,20 @@ class Rows(NamedTuple):
 
 def as_request_table(source: Any) -> pa.Table:
     """Return a pandas, Polars or Arrow table as Arrow, if every column is a key of a request."""
-    try:
-        table = pa.table(source)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The requests must be a pandas, Polars or Arrow table: {error}") from None
-    # pandas brings its index along as columns.
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    table = table.select([name for name in table.column_names if name in Request.model_fields or name not in index])
-    if unknown := [f'"{name}"' for name in table.column_names if name not in Request.model_fields]:
-        raise InputError(f"Unknown columns of requests: {', '.join(unknown)}. Use {', '.join(Request.model_fields)}.")
-    if len(table) and not 0 < len(set(table.column_names)) == len(table.column_names):
+    table = from_frame(source, "The requests must be a pandas, Polars or Arrow table")
+    names, keys = table.column_names, list(Request.model_fields)
+    if unknown := [f'"{name}" ({keys_for(name, keys)})' for name in names if name not in keys]:
+        raise InputError(f"Unknown columns of requests: {', '.join(unknown)}.")
+    if getattr(source, "shape", table.shape)[0] and not 0 < len(set(names)) == len(names):
         raise InputError("A table of requests needs at least one column, and no two of one name.")
+    for name in {"history", "categories", "include", "exclude"}.intersection(names if hasattr(source, "iloc") else ()):
+        if table[name].type == pa.string() and any(isinstance(cell, list) for cell in source[name]):
+            raise InputError(f'Column "{name}" of the requests mixes types. Make each cell a list, all of one type.')
     return table
 
 
 def read_rows(table: pa.Table) -> Rows:
-    """Check each row as a `Request`. A null is an absent key."""
+    """Check each row as a `Request`. A null or NaN is an absent key."""
     if "history" in table.column_names and (typed := Histories.of_column(table["history"])):
         given = [() if is_given else None for is_given in table["history"].is_valid().to_pylist()]
         requests, errors = _checked(_columns(table.drop_columns("history")) | {"history": given})
@@ -57,6 +57,8 @@ def _columns(table: pa.Table) -> dict[str, list[Any]]:
 
 
 def _values(column: pa.ChunkedArray, name: str) -> list[Any]:
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
     try:
         if not pa.types.is_timestamp(column.type):
             return list(column.to_pylist())
@@ -76,7 +78,7 @@ def _checked(columns: dict[str, list[Any]]) -> tuple[list[Request], list[str | N
             requests.append(Request.model_validate(given))
             errors.append(None)
         except ValidationError as error:
-            errors.append(f"Bad request: {explain(error)}")
+            errors.append(f"Bad request: {explain_request(error)}")
     return requests, errors
 
 

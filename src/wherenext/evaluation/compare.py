@@ -57,7 +57,7 @@ def compare(
     if seeds < 1:
         raise InputError("There must be at least one seed.")
     if cases and later is None:
-        raise InputError("--cases marks rows of the later visits, so give those with --later.")
+        raise InputError("Cases are rows of the later visits, so give those with --later (in Python, later=).")
     # Settings that one variant cannot take are refused before the others have been fitted.
     for variant in planned.variants:
         variant.applied_to(chosen)
@@ -67,7 +67,7 @@ def compare(
         known, test = _cases(tables, later, cases, chosen)
         tables = replace(tables, visits=known)
     elif later is not None:
-        raise InputError("--later scores models, so give the visits to fit them on, and leave out --ids-only.")
+        raise InputError("Later visits score models, so give the visits to fit them on, and do not ask for IDs only.")
     bench = _Bench(tables, chosen, test, ks, models_kept=MODELS_IN_REPORT if report else 0)
     comparison = bench.run(planned, seeds)
     if report:
@@ -91,7 +91,8 @@ def _cases(tables: Tables, later: Source | None, marked: Mark | None, settings: 
     is_held |= (visits.search != NONE) & np.isin(visits.search, visits.search[is_held])
     if is_held.all() or not is_held.any():
         raise InputError(
-            "There are too few visits to score models on. Give later ones with --later, or use --ids-only."
+            "There are too few visits to score models on. Give later ones with --later, or use --ids-only "
+            "(in Python, later= or ids_only=True)."
         )
     known = visits.take(~is_held)
     return known, Cases.of(known, visits.take(is_held))

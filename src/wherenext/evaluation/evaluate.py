@@ -35,12 +35,19 @@ class Table:
     cases: int
     rows: dict[str, dict[str, Estimate]]
     """Each method's measures. The model comes first."""
+    unreachable: int = 0
+    """The cases whose answer is closed or out of range, by the catalogue. No method may give it."""
+
+    @property
+    def heading(self) -> str:
+        lost = f", of which {self.unreachable:,} count as misses: the catalogue has the answer closed or out of range"
+        return f"{self.title}: {self.cases:,} cases{lost if self.unreachable else ''}"
 
     def __str__(self) -> str:
         names = list(next(iter(self.rows.values())))
         lines = [["", *names]]
         lines += [[method, *(_cell(row.get(name), name) for name in names)] for method, row in self.rows.items()]
-        return "\n".join([f"{self.title}: {self.cases:,} cases", *aligned(lines)])
+        return "\n".join([self.heading, *aligned(lines)])
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,8 @@ def _tables(
     subsets: dict[str, Bools] = {title: np.ones(len(cases), bool)}
     if cases.is_return.any() and not cases.is_return.all():
         subsets |= {f"{title}, returns": cases.is_return, f"{title}, new places": ~cases.is_return}
-    tables = [Table(name, int(chosen.sum()), {}) for name, chosen in subsets.items()]
+    is_lost = ~_are_reachable(model, cases)
+    tables = [Table(name, int(chosen.sum()), {}, int(is_lost[chosen].sum())) for name, chosen in subsets.items()]
     for method, ranker in rankers.items():
         ranking = rank_cases(model, ranker, cases, max(ks), new_only)
         spatial = geography(ranking, model.places, cases.answers, *cases.contexts.here(model.places))
@@ -137,6 +145,14 @@ def _tables(
             table.rows[method] = {name: found for name, found in estimates.items() if found}
             table.rows[method]["coverage"] = coverage(ranking, model.places, chosen)
     return tables
+
+
+def _are_reachable(model: Recommender, cases: Cases) -> Bools:
+    parts = []
+    for batch in even_batches(len(cases), model.generator.requests_per_batch):
+        answers = [Selection(answer, inverted=False) for answer in cases.answers[batch, None]]
+        parts.append(model.eligible(cases.contexts.take(batch), answers).counts > 0)
+    return np.concatenate(parts)
 
 
 def _cell(found: Estimate | None, measure: str) -> str:

@@ -36,6 +36,7 @@ from wherenext.recommender.reach import Reach
 from wherenext.recommender.reasons import Reasons
 from wherenext.recommender.replies import REPLY, Answers, Replies
 from wherenext.recommender.situate import situate
+from wherenext.recommender.strays import FAR_KM, note_stray
 from wherenext.train.supervised import Check
 
 Item = TypeVar("Item")
@@ -83,11 +84,16 @@ class Recommender:
                 raise InputError(f'"near" must be a latitude and a longitude, such as (40.73, -73.99), not {near!r}.')
             keys |= {"lat": near[0], "lon": near[1]}
         keys |= {"user": user, "radius_km": radius_km, "time": time, "query": query, "k": k}
-        return self.recommend_many([keys])[0]
+        return self.recommend_many([Request.checked(keys)])[0]
 
     def recommend_many(self, requests: Iterable[Request | dict[str, Any]]) -> list[Reply]:
         """Answer requests in batches, which is many times faster than one by one and gives the same replies."""
-        checked = [Request.checked(request) for request in requests]
+        checked: list[Request] = []
+        for request in requests:
+            try:
+                checked.append(Request.checked(request))
+            except InputError as error:
+                raise InputError(f"requests[{len(checked)}]: {error}") from None
         parts = self._in_batches(lambda rows: self._replies.objects(self._answer(checked[rows])), len(checked))
         return [reply for part in parts for reply in part]
 
@@ -142,11 +148,16 @@ class Recommender:
         owner, place = ranking.request, ranking.place
         bounds = offsets(np.bincount(owner, minlength=len(requests)))
         km = distance_km(lat[owner], lon[owner], self.places.lat[place], self.places.lon[place])
+        if len(far := (km > FAR_KM).nonzero()[0]):
+            for best in far[far == bounds[owner[far]]].tolist():
+                note_stray(requests[owner[best]], km[best], self.places, notes[owner[best]])
         reasons: list[str | None] = [None] * len(place)
         for number, (request, (start, stop)) in enumerate(zip(requests, pairwise(bounds.tolist()), strict=True)):
             if stop - start < request.k:
                 limits = "within reach and the caps" if request.has_caps else "within reach"
                 notes[number].append(f"Fewer than {request.k} places are {limits}: {stop - start}.")
+                if stop == start:
+                    note_stray(request, None, self.places, notes[number])
             if request.reasons:
                 reasons[start:stop] = self._reasons.of(contexts, number, place[start:stop], km[start:stop])
         return Answers(bounds, place, ranking.log_score, km, reasons, notes)

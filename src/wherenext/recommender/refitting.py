@@ -38,8 +38,8 @@ def settings_from(start: Path, config: str | Path | None, given: dict[str, Any])
     before, after = (each.model_dump(exclude=MAY_CHANGE) for each in (old, settings))
     if changed := [name for name in before if before[name] != after[name]]:
         raise InputError(
-            f'{start} was fitted with other "{changed[0]}" settings, and --from keeps its IDs and its network.\n'
-            "Leave those settings out, or fit without --from."
+            f'{start} was fitted with other "{changed[0]}" settings, and a refit keeps its IDs and its network.\n'
+            "Leave those settings out, or fit without --from (in Python, start=)."
         )
     # The earlier file of vectors belongs to the earlier table.
     return settings.model_copy(
@@ -74,7 +74,7 @@ def _merged(known: Places, given: Places) -> Places:
     if count := int((is_left_out & ~known.closed).sum()):
         log.warning(f"{count:,} places of the earlier model are not in the table, and are now closed.")
     if count := int(stays_closed.sum()):
-        log.warning(f"{count:,} places were closed in the earlier model and stay so. `update --reopen` opens them.")
+        log.warning(f"{count:,} places were closed in the earlier model and stay so. An update can reopen them.")
     given = given.with_column("closed", given.closed | stays_closed)
     left_out = known.with_column("closed", np.ones(len(known), bool)).table.filter(is_left_out)
     return Places(pa.concat_tables([given.table, left_out]).sort_by("place_id"))

@@ -1,6 +1,6 @@
 """Keeping a model current without retraining it: the same weights over a changed catalogue and log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from wherenext.config.describing import Describing
 from wherenext.config.reading import Reading
 from wherenext.data.places import Places
 from wherenext.data.read import Source, read_update
+from wherenext.data.request import plain
+from wherenext.data.tables.cells import unfloated
 from wherenext.data.tables.sheet import listed
 from wherenext.data.visits import NONE, Visits
 from wherenext.describe import cache
@@ -89,7 +91,9 @@ def update(
 
 
 def _as_ids(given: str | Sequence[str]) -> list[str]:
-    return [str(given)] if isinstance(given, str | int) else [str(name) for name in given]
+    given = plain(given)
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    return [str(unfloated(plain(name))) for name in names if plain(name) is not None]
 
 
 def _with_addresses(places: Places, given: Ints, known: Places, settings: Describing) -> Places:
@@ -148,5 +152,5 @@ def _report_forgetting(visits: int, strangers: list[str]) -> None:
         log.info(
             f"Erased {visits:,} visits with their user IDs and queries, and rewrote the profiles that drew on them.\n"
             "The weights and the semantic IDs were learned partly from those visits. Only a new fit, without those "
-            "visits and without --from, removes that."
+            "visits and not started from this model, removes that."
         )

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request as Call
 from starlette.responses import Response
 
-from wherenext.data.request import RULES, Reply, Request
+from wherenext.data.request import RULES, Reply, Request, explain_request
 from wherenext.errors import explain
 from wherenext.server.batcher import Batcher
 from wherenext.server.guard import Bodies
@@ -30,7 +30,7 @@ def _or_failure(request: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     try:
         return validate(request)
     except ValidationError as error:
-        return Failure(error=f"Bad request: {explain(error)}")
+        return Failure(error=f"Bad request: {explain_request(error)}")
 
 
 class Batch(BaseModel):
@@ -61,7 +61,7 @@ def parse(kind: type[Body], body: bytearray) -> Body:
     try:
         return kind.model_validate_json(body)
     except ValidationError as error:
-        raise HTTPException(422, f"Bad request: {explain(error)}") from None
+        raise HTTPException(422, f"Bad request: {(explain_request if kind is Request else explain)(error)}") from None
 
 
 def as_json(answer: BaseModel) -> Response:

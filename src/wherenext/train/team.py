@@ -101,6 +101,8 @@ class Gradients:
         self._module: nn.Module = _Loss(network)
         if team.size > 1:
             # A generator owns its loss, and need not use every weight in every batch.
+            # DDP warns when a batch does use them all, so it gets one that none uses.
+            self._module.register_parameter("unused", nn.Parameter(next(network.parameters()).new_zeros(1)))
             self._module = DistributedDataParallel(
                 self._module, process_group=team.gradient_group, find_unused_parameters=True
             )

@@ -169,7 +169,7 @@ def test_projected_geoparquet_is_refused(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_must_be_named(tmp_path, clean, encoding):
-    with pytest.raises(InputError, match=r"not UTF-8[\s\S]*--encoding"):
+    with pytest.raises(InputError, match=r"not UTF-8[\s\S]*--encoding cp1252 .in Python, reading=..encoding"):
         read(tmp_path, PLACES.encode(encoding))
     assert contents(read(tmp_path, PLACES.encode(encoding), VISITS.encode(encoding), encoding=encoding)) == clean
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from wherenext.arrays import Floats
+from wherenext.config.reading import option
 from wherenext.data.clock import zones_at
 from wherenext.data.tables.fields import Fields
 from wherenext.data.tables.names import key
@@ -24,7 +25,7 @@ def read_coordinates(fields: Fields, required: bool) -> tuple[Floats, Floats]:
         fields.require("lat", "lon")
         lat, lon = fields.numbers("lat"), fields.numbers("lon")
         lat_name, lon_name = fields.column("lat"), fields.column("lon")
-        swap = f'The two columns may be swapped: if so, add --column "lat={lon_name}" --column "lon={lat_name}".'
+        swap = f"The two columns may be swapped: if so, add {option('columns', {'lat': lon_name, 'lon': lat_name})}."
     reject = fields.sheet.reject
     reject(np.isnan(lat) & (required | ~np.isnan(lon)), lat_name, "must have a value")
     reject(np.isnan(lon) & (required | ~np.isnan(lat)), lon_name, "must have a value")
@@ -46,7 +47,7 @@ def read_coordinates(fields: Fields, required: bool) -> tuple[Floats, Floats]:
         raise fields.sheet.error(
             f'the points of column "{lat_name}" lie at sea or in Antarctica, but on land with latitude and longitude '
             f"swapped ({fields.sheet.examples(rows, lat_name)}).\n"
-            f'{swap} If they are right, add --column "lat={lat_name}".'
+            f"{swap}\nIf they are right, add {option('columns', {'lat': lat_name})}."
         )
     return lat, lon
 

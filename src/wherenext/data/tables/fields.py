@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherenext.arrays import Bools, Floats
-from wherenext.config.reading import Field, Reading
+from wherenext.config.reading import Field, Reading, option
 from wherenext.data.clock import DAY
 from wherenext.data.tables.limits import LONGEST_FIELD
 from wherenext.data.tables.names import Names, candidates, key
@@ -48,7 +48,7 @@ class Fields:
             if field not in self:
                 raise self.sheet.error(
                     f'no column holds "{field}". {why}The columns are {listed(self.sheet.table.column_names)}.\n'
-                    f"If one of them does, name it with --column {field}=NAME."
+                    f"If one of them does, name it with {option('columns', {field: 'NAME'})}."
                 )
 
     def column(self, field: Field) -> str:
@@ -58,7 +58,7 @@ class Fields:
             if not all(self._agree(field, first, other) for other in others):
                 raise self.sheet.error(
                     f'the columns {listed(self.options[field])} could each be "{field}", and they differ.\n'
-                    f'Choose one, as in --column "{field}={first}".'
+                    f"Choose one, as in {option('columns', {field: first})}."
                 )
             self.used[field] = first
             self.sheet.read.add(first)
@@ -76,7 +76,7 @@ class Fields:
         if pa.types.is_nested(cells.type):
             raise self.sheet.error(
                 f'column "{self.column(field)}" must hold plain values, not lists or records.\n'
-                f"Name another with --column {field}=NAME."
+                f"Name another with {option('columns', {field: 'NAME'})}."
             )
         return cells
 
@@ -126,7 +126,7 @@ class Fields:
             raise self.sheet.error(
                 f'the dates in column "{name}" could be day-first or month-first '
                 f"({self.sheet.examples(np.flatnonzero(times.ambiguous), name)}).\n"
-                "Say which with --dates day-first or --dates month-first."
+                f"Say which with --dates day-first or {option('dates', 'month-first')}."
             )
         fix = (
             "Write them as 2012-04-03T14:00:00-04:00, or as epoch seconds. "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wherenext.arrays import Bools, Floats, Ints, ties
-from wherenext.config.reading import Field
+from wherenext.config.reading import Field, option
 from wherenext.data.clock import to_instant, to_local
 from wherenext.data.places import Places
 from wherenext.data.tables.coordinates import read_coordinates
@@ -73,7 +73,8 @@ def _check_complete(fields: Fields, labels: dict[Field, Labels], times: Times | 
     if times is not None:
         fields.reject(has_user & (times.seconds == NO_TIME), "time", "must have a value")
     elif has_user.any():
-        fields.require("time", why="A user's visits need times; to leave the users out, add --column user_id=. ")
+        without = option("columns", {"user_id": ""})
+        fields.require("time", why=f"A user's visits need times; to leave the users out, add {without}. ")
 
 
 def _read_location(fields: Fields, places: Places, place: Ints) -> dict[str, Floats]:

@@ -1,7 +1,7 @@
 """Parquet and GeoParquet, as one file or a folder of parts."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wherenext.data.tables.frames import with_pandas_index
 from wherenext.data.tables.limits import Bytes, check_unpacked
 from wherenext.data.tables.text import for_arrow
 from wherenext.errors import InputError
@@ -16,17 +17,21 @@ from wherenext.errors import InputError
 PART_SUFFIXES = ("", ".parquet", ".geoparquet", ".parq", ".pq")
 
 
-def read_parquet(name: str, data: Bytes, row_groups: Sequence[int] | None = None) -> pa.Table:
+def read_parquet(name: str, data: Bytes, row_groups: range | None = None) -> pa.Table:
     with open_parquet(name, data) as file:
         stored = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
         check_unpacked(name, len(data), max(stored, 8 * file.metadata.num_rows))
-        table = file.read() if row_groups is None else file.read_row_groups(row_groups)
+        table = file.read() if row_groups is None else file.read_row_groups(list(row_groups))
+        first = sum(file.metadata.row_group(at).num_rows for at in range(row_groups.start if row_groups else 0))
+        table = with_pandas_index(table, first, file.metadata.num_rows)
     geo = (table.schema.metadata or {}).get(b"geo")
     return _with_primary_geometry(name, table, geo) if geo else table
 
 
 @contextmanager
 def open_parquet(name: str, data: Bytes) -> Iterator[pq.ParquetFile]:
+    if data[:4] != b"PAR1":
+        raise InputError(f"{name}: this is not Parquet, the only format that is read in parts. Save it as Parquet.")
     try:
         yield pq.ParquetFile(for_arrow(name, data))
     except (pa.ArrowException, OSError) as error:

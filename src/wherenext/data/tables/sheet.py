@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherenext.arrays import Bools, Ints
+from wherenext.config.reading import option
 from wherenext.errors import MOST_FAULTS_SHOWN, InputError
 
 LONGEST_EXAMPLE = 60
@@ -77,7 +78,7 @@ class Sheet:
             if self.kept.any():
                 return
         count = "1 row does" if len(rows) == 1 else f"{len(rows):,} rows do"
-        way_out = "To go on without such rows, add --skip-bad-rows FILE.csv." if self.kept.any() else ""
+        way_out = f"To go on without such rows, add {option('skip_bad_rows', 'FILE.csv')}." if self.kept.any() else ""
         fault = f"{reason}, but {count} not ({self.examples(rows, column)})."
         message = "\n".join(filter(None, (f"{self.name}: {fault}", fix, way_out)))
         raise NoRowsLeftError(message) if self.skipping else InputError(message)

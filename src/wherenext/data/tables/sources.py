@@ -5,16 +5,14 @@ import re
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import pyarrow as pa
-
 from wherenext.config.reading import Reading
 from wherenext.data.tables.delimited import read_delimited
+from wherenext.data.tables.frames import from_frame
 from wherenext.data.tables.parquet import read_parquet, read_parts
 from wherenext.data.tables.publishers import layout_of
 from wherenext.data.tables.records import STARTS_LIKE_JSON, read_records
 from wherenext.data.tables.sheet import Sheet
 from wherenext.data.tables.text import load, to_utf8
-from wherenext.data.tables.values import cell_text
 from wherenext.errors import InputError
 
 Source: TypeAlias = str | os.PathLike[str] | Any
@@ -26,7 +24,7 @@ def open_sheet(source: Source, role: str, reading: Reading) -> Sheet:
     if isinstance(source, str | os.PathLike):
         sheet = _open_path(Path(source).expanduser(), role, reading)
     else:
-        sheet = Sheet(role, _from_frame(source, role))
+        sheet = Sheet(role, from_frame(source, f"{role}: expected a path or a pandas, Polars or Arrow table"))
     if not len(sheet):
         raise sheet.error("the table has no rows.")
     sheet.skipping = reading.skip_bad_rows is not None
@@ -58,27 +56,3 @@ def _open_path(path: Path, role: str, reading: Reading) -> Sheet:
     if STARTS_LIKE_JSON.match(text) or ".json" in name[-12:].lower():
         return read_records(name, text[:])
     return read_delimited(name, text, reading, layout.header if layout else None)
-
-
-def _from_frame(frame: Any, role: str) -> pa.Table:
-    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
-        return pa.table([_from_series(series) for _, series in frame.items()], [str(name) for name in frame.columns])
-    try:
-        return pa.Table.from_struct_array(pa.array(frame)) if isinstance(frame, list) else pa.table(frame)
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"{role}: expected a path or a pandas, Polars or Arrow table, but got {type(frame).__name__} ({error})."
-        ) from None
-
-
-def _from_series(series: Any) -> pa.Array:
-    """Convert one pandas column. One that mixes types, or times with and without zones, goes through text."""
-    try:
-        column = pa.array(series)
-        if series.dtype != object or pa.types.is_nested(column.type) or column.type in (pa.string(), pa.binary()):
-            return column
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
-    cells = [None if gap else cell_text(cell) for cell, gap in zip(series, series.isna(), strict=True)]
-    return pa.array(cells, pa.string())

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from wherenext.config.reading import option
 from wherenext.data.tables.limits import Bytes, check_unpacked
 from wherenext.errors import InputError
 
@@ -46,7 +47,8 @@ def to_utf8(name: str, data: Bytes, encoding: str | None) -> Bytes:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(
             f"{name}: line {line:,} is not {encoding or 'UTF-8'} text (byte 0x{data[error.start]:02x}).\n"
-            "Name its encoding, such as --encoding cp1252, utf-16, shift_jis or gb18030, or save it as UTF-8."
+            "Save it as UTF-8, or name its encoding, such as cp1252, utf-16, shift_jis or gb18030, with "
+            f"{option('encoding', 'cp1252')}."
         ) from None
 
 

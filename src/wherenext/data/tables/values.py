@@ -2,14 +2,13 @@
 
 import unicodedata
 from dataclasses import dataclass
-from datetime import date
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wherenext.arrays import Bools, Floats, Ints, renumbered
+from wherenext.data.tables.cells import cell_text
 from wherenext.data.visits import NONE
 from wherenext.data.write import unguard
 
@@ -77,13 +76,6 @@ def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> Bools:
 def is_missing(text: pa.Array | pa.ChunkedArray) -> Bools:
     """Return which cells are empty or hold one of the usual words for that. Never asked of an ID or a name."""
     return np.array(pc.is_in(pc.utf8_lower(text.fill_null("")), MISSING), bool)
-
-
-def cell_text(cell: Any) -> str:
-    """Return a typed cell as its owner would write it: 7.0 is 7, and a date is ISO."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, date) else "" if cell is None else str(cell)
 
 
 def _as_text(values: pa.Array) -> pa.Array:

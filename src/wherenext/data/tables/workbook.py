@@ -12,11 +12,11 @@ from xml.etree.ElementTree import ParseError
 import openpyxl
 
 from wherenext.config.reading import Reading
+from wherenext.data.tables.cells import cell_text
 from wherenext.data.tables.delimited import HEAD_ROWS, find_header, from_rows
 from wherenext.data.tables.limits import check_unpacked
 from wherenext.data.tables.names import key
 from wherenext.data.tables.sheet import Sheet, listed
-from wherenext.data.tables.values import cell_text
 from wherenext.errors import InputError
 
 

@@ -55,7 +55,7 @@ def _scores(found: Table) -> list[Html]:
     names = [name for name in found.rows[MODEL] if name.startswith("Acc@")]
     charts = (bars(name, {method: row[name] for method, row in found.rows.items()}) for name in names[:3])
     everything = tag("details", tag("summary", "All measures"), tag("pre", str(found), class_="scrolls"))
-    return [tag("h3", f"{found.title}: {found.cases:,} cases"), side_by_side(*charts), everything]
+    return [tag("h3", found.heading), side_by_side(*charts), everything]
 
 
 def _ids(models: Mapping[str, Recommender]) -> Html:
