@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 QUICK = {"width": 32, "leads": 32, "training": {"epochs": 2, "cooldown": 1.5, "learning_rate": 1e-2}}
 BARELY = {"width": 8, "training": {"epochs": 0.05, "cooldown": 0.05}}
@@ -32,3 +33,11 @@ def wander(place_ids, count=60, users=3, seed=0):
 
 def ids(reply):
     return [place.place_id for place in reply.places]
+
+
+def assert_alike(replies, others):
+    """Batches of other sizes may round a score's last digit the other way on some processors."""
+    found, expected = ([reply.model_dump() for reply in each] for each in (replies, others))
+    for place in (place for reply in expected for place in reply["places"]):
+        place["score"] = pytest.approx(place["score"], rel=2e-4)
+    assert found == expected

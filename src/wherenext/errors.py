@@ -7,8 +7,6 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 MOST_FAULTS_SHOWN = 3
-FIRST_TRY, LAST_TRY = "(as given)", "(mended)"
-"""How pydantic marks the faults of a value that is read twice. Only those of the last try count."""
 
 
 class WherenextError(Exception):
@@ -45,9 +43,9 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
 
 def explain(error: ValidationError, advise: Callable[[ErrorDetails], str | None] = lambda _: None) -> str:
     """Return pydantic's findings as one short line that names each key, with any advice on what would work."""
-    faults, found = [], [fault for fault in error.errors(include_url=False) if FIRST_TRY not in fault["loc"]]
-    for fault in found[:MOST_FAULTS_SHOWN]:
-        key = ".".join(str(part) for part in fault["loc"] if part != LAST_TRY)
+    faults = []
+    for fault in error.errors(include_url=False)[:MOST_FAULTS_SHOWN]:
+        key = ".".join(str(part) for part in fault["loc"])
         reason = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
         reason += f" ({advice})" if (advice := advise(fault)) else ""
         faults.append(f'"{key}": {reason}' if key else reason)

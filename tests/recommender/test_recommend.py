@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
-from towns import BARELY, ids, places_at, wander
+from towns import BARELY, assert_alike, ids, places_at, wander
 
 import wherenext
 from wherenext import InputError
@@ -40,7 +40,8 @@ def test_replies_do_not_depend_on_batching(model, city):
     requests = [{"user": user, "time": NOON, **extra} for user, extra in zip(city.users, extras, strict=False)]
     whole = model.recommend_many(requests)
     for size in (1, 3):
-        assert [reply for at in range(0, 7, size) for reply in model.recommend_many(requests[at : at + size])] == whole
+        parts = [model.recommend_many(requests[at : at + size]) for at in range(0, 7, size)]
+        assert_alike([reply for part in parts for reply in part], whole)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -143,6 +144,12 @@ def test_numpy_times_inside_a_history_are_local_times_too(model):
         )
     ]
     assert replies[0] == replies[1] == replies[2]
+
+
+@pytest.mark.parametrize("keys", [{"near": (np.nan, np.nan)}, {"near": (38.5, -97), "radius_km": np.float32("nan")}])
+def test_nan_given_by_name_never_drops_a_location_or_a_radius(model, keys):
+    with pytest.raises(InputError, match="NaN"):
+        model.recommend(**keys)
 
 
 def test_a_category_is_found_by_any_of_its_parts():

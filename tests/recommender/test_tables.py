@@ -5,6 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import torch
+from towns import assert_alike
 
 from wherenext import InputError, Reply
 from wherenext.data.histories import Histories
@@ -51,7 +52,7 @@ def test_a_table_gets_the_replies_that_its_rows_get_alone(model, requests, conve
     assert replies.schema == REPLY
     assert replies["error"].null_count == len(requests)
     assert as_replies(replies) == model.recommend_many(requests)
-    assert as_replies(replies[-8:]) == [model.recommend_many([request])[0] for request in requests[-8:]]
+    assert_alike(as_replies(replies[-8:]), [model.recommend_many([request])[0] for request in requests[-8:]])
 
 
 def test_threads_give_the_replies_of_one_and_leave_the_callers_limit_alone(model, requests):
@@ -64,7 +65,7 @@ def test_threads_give_the_replies_of_one_and_leave_the_callers_limit_alone(model
             assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(before)
-    assert found[0] == found[1]
+    assert_alike(*found)
 
 
 def test_wide_radii_are_searched_a_few_at_a_time_with_the_same_replies(model, requests, monkeypatch):
@@ -72,7 +73,7 @@ def test_wide_radii_are_searched_a_few_at_a_time_with_the_same_replies(model, re
     expected, sizes, eligible = model.recommend_many(wide), [], model.eligible
     monkeypatch.setattr(batching, "MOST_LISTED", 300)
     monkeypatch.setattr(model, "eligible", lambda some, own: sizes.append(len(own)) or eligible(some, own))
-    assert model.recommend_many(wide) == expected
+    assert_alike(model.recommend_many(wide), expected)
     assert 1 < max(sizes) < 8
 
 
@@ -103,7 +104,7 @@ def test_a_bad_row_names_its_key_and_spoils_no_other(model, bad, named):
     good = {"time": NOON, "history": visits(["sim004", "sim002"])}
     replies = model.recommend_table(as_table([good, bad, good]))
     assert named in replies["error"][1].as_py()
-    assert as_replies(replies) == [model.recommend(**good), Reply(places=[], notes=[]), model.recommend(**good)]
+    assert_alike(as_replies(replies), [model.recommend(**good), Reply(places=[], notes=[]), model.recommend(**good)])
 
 
 def test_no_rows_and_only_bad_rows_keep_the_schema(model):

@@ -2,27 +2,24 @@
 
 import math
 import operator
-from collections.abc import Iterator
 from datetime import datetime
 from difflib import get_close_matches
-from numbers import Number
 from typing import Annotated, Any, NotRequired, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    GetCoreSchemaHandler,
     GetPydanticSchema,
     ValidationError,
     model_validator,
     with_config,
 )
-from pydantic_core import CoreSchema, ErrorDetails, core_schema
+from pydantic_core import ErrorDetails, core_schema
 from typing_extensions import TypedDict
 
 from wherenext.data.tables.cells import ID_RULE, unfloated
-from wherenext.errors import FIRST_TRY, LAST_TRY, InputError, explain
+from wherenext.errors import InputError, explain
 
 MOST_RESULTS = 1_000
 MOST_HISTORY = 100_000
@@ -54,30 +51,9 @@ Cap = Annotated[int, Field(ge=1, le=MOST_RESULTS)]
 
 @with_config(RULES)
 class PastVisit(TypedDict):
-    place_id: Annotated[str, Field(coerce_numbers_to_str=False)]
+    place_id: Id
     time: Time
     weight: NotRequired[Annotated[float, Field(gt=0, le=HEAVIEST)]]
-
-
-def _with_text_ids(visits: Any) -> Any:
-    def mended(visit: Any) -> Any:
-        is_number = isinstance(visit, dict) and isinstance(visit.get("place_id"), Number)
-        return visit | {"place_id": str(unfloated(visit["place_id"]))} if is_number else visit
-
-    return list(map(mended, visits)) if isinstance(visits, list | tuple | Iterator) else visits
-
-
-def _as_given_or_mended(source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-    """A history is read again only if it fails as given, so that text IDs cost nothing for each visit."""
-    visits: Any = handler(source)
-    # Used twice, a named schema would be looked up for each visit.
-    visit = {key: value for key, value in handler.resolve_ref_schema(visits["items_schema"]).items() if key != "ref"}
-    visits = visits | {"items_schema": visit}
-    mended = core_schema.no_info_before_validator_function(_with_text_ids, visits)
-    return core_schema.union_schema([({**visits, "strict": True}, FIRST_TRY), (mended, LAST_TRY)], mode="left_to_right")
-
-
-History = Annotated[list[PastVisit], Field(max_length=MOST_HISTORY), GetPydanticSchema(_as_given_or_mended)]
 
 
 class Request(BaseModel):
@@ -86,7 +62,7 @@ class Request(BaseModel):
     model_config = RULES | ConfigDict(frozen=True)
 
     user: Id | None = None
-    history: History | None = None
+    history: Annotated[list[PastVisit], Field(max_length=MOST_HISTORY)] | None = None
     """Replaces the user's stored history."""
     time: Time | None = None
     """An instant if it has an offset or is in epoch form, else local time. The default is now."""

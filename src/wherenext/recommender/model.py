@@ -1,5 +1,6 @@
 """The fitted model."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -84,6 +85,10 @@ class Recommender:
                 raise InputError(f'"near" must be a latitude and a longitude, such as (40.73, -73.99), not {near!r}.')
             keys |= {"lat": near[0], "lon": near[1]}
         keys |= {"user": user, "radius_km": radius_km, "time": time, "query": query, "k": k}
+        # In a row of a frame NaN is a missing value. Given by name, it is more likely a sum gone wrong.
+        for key in ("lat", "lon", "radius_km"):
+            if isinstance(keys.get(key), float | np.floating) and math.isnan(keys[key]):
+                raise InputError(f'Bad request: "{key}" is NaN. Give a number, or leave it out.')
         return self.recommend_many([Request.checked(keys)])[0]
 
     def recommend_many(self, requests: Iterable[Request | dict[str, Any]]) -> list[Reply]:
