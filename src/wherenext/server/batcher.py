@@ -18,6 +18,7 @@ from wherenext.server.metrics import Metrics
 
 QUEUED_BATCHES = 16
 SHORTEST_QUEUE = 64
+SECONDS_TO_GATHER, MOST_WAITS = 0.001, 4
 
 Outcome = Reply | HTTPException
 
@@ -46,7 +47,20 @@ class Batcher:
                 await self._has_work.wait()
                 self._has_work.clear()
                 while self._queue:
+                    had_company = len(self._queue) > 1
                     await self._answer_batch(thread)
+                    if had_company:
+                        await self._gather()
+
+    async def _gather(self) -> None:
+        """Under load, wait a little while requests keep coming. Reading them beside a batch would slow both."""
+        for _ in range(MOST_WAITS):
+            waiting = len(self._queue)
+            if waiting >= self._batch_size:
+                return
+            await asyncio.sleep(SECONDS_TO_GATHER)
+            if len(self._queue) == waiting:
+                return
 
     @property
     def _batch_size(self) -> int:
