@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from towns import BARELY, ids, places_at, wander
 
 import wherenext
@@ -37,3 +38,14 @@ def test_no_filter_changes_a_score_however_collisions_are_resolved(collisions):
     model = chain(collisions)
     best = model.recommend("u0", time="2025-02-01T12:00", k=1).places
     assert model.recommend("u0", time="2025-02-01T12:00", include=[best[0].place_id]).places == best
+
+
+def test_a_network_whose_logits_run_into_the_thousands_still_fills_the_list():
+    model = chain("suffix")
+    with torch.no_grad():
+        for weight in model.generator.network.parameters():
+            weight *= 30
+    for user in (None, "u0"):
+        scores = [place.score for place in model.recommend(user, near=HERE, k=30).places]
+        assert len(scores) == 30
+        assert sum(scores) == pytest.approx(1, abs=1e-3)

@@ -81,7 +81,7 @@ def test_grpo_alone_teaches_the_compact_generator_and_its_result_stays(seed):
     city = simulate(places=40, visits=2400)
     generator = CompactGenerator.create(corpus_of(city.places, city.visits), Compact(), seed)
     start = weights_of(generator)
-    outcome = reinforce(generator, Grpo(steps=20, prompts=64, learning_rate=0.003), seed)
+    outcome = reinforce(generator, Grpo(steps=20, prompts=64, learning_rate=0.001), seed)
     assert outcome.kept
     assert outcome.after[1] > outcome.before[1]
     assert not torch.equal(weights_of(generator), start)

@@ -36,6 +36,8 @@ WEIGHTS_FILE = "compact.safetensors"
 MOST_CATEGORIES = 2000
 FOR_MATCHES = 0.999
 """Of the rest, when a query has more good matches than seats."""
+LEAST_MASS = 1e-200
+"""No branch is impossible, however sure the network is."""
 NO_SHARE = 1e-13
 """A probability that counts for nothing and keeps every gradient finite."""
 
@@ -126,7 +128,7 @@ class CompactGenerator:
         node_inputs = self._real(self._nodes.inputs(frontier, state.now))
         odds = network.spell(level, prefix, beam, self._index(trie.code[frontier.child]), node_inputs)
         each = state.spelled.index_select(0, source) / sum_by(odds, beam, len(frontier.source))
-        spelled = odds * each.index_select(0, beam)
+        spelled = (odds * each.index_select(0, beam)).clamp(min=LEAST_MASS)
 
         named = state.named.below(frontier, trie, len(state.beam))
         mass = spelled.index_add(0, self._index(named.branch), named.mass)

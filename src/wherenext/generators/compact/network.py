@@ -17,6 +17,8 @@ from wherenext.generators.compact.nodes import NODE_INPUTS, PRIOR_SLOPES
 DROPOUT = 0.1
 REST_START = 3
 """Untrained, the rest weighs as much as twenty leads."""
+LARGEST_LOGIT = 300
+"""Only a network that has gone astray gets this far. Its odds must still be finite, so that it fills a list."""
 FEWEST_ROWS = 4
 """A product of fewer rows takes another path through BLAS and rounds differently, which a score would show."""
 
@@ -35,9 +37,13 @@ def sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return values.new_zeros((count, *values.shape[1:])).index_add_(0, groups, values)
 
 
+def _odds(logits: Tensor) -> Tensor:
+    return logits.double().clamp(-LARGEST_LOGIT, LARGEST_LOGIT).exp()
+
+
 def softmax_by(logits: Tensor, groups: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     """Normalise each group's logits together with one `other` logit [groups]. Return both as probabilities."""
-    odds, other = logits.double().exp(), other.double().exp()
+    odds, other = _odds(logits), _odds(other)
     total = other.index_add(0, groups, odds)
     return odds / total.index_select(0, groups), other / total
 
@@ -143,7 +149,7 @@ class Network(nn.Module):
         if not is_suffix:
             codebook = self.embeddings[self.first_rows[level] : self.first_rows[level + 1]]
             logits = logits + linear(wish, codebook).flatten().index_select(0, code.add(beam, alpha=codebook.shape[0]))
-        return logits.double().exp()
+        return _odds(logits)
 
     def extend(self, prefix: Tensor, rows: Tensor) -> Tensor:
         """Return the state of each prefix after a code, given as its row of the table."""
